@@ -26,7 +26,8 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports run one way: cmd -> sandbox -> functions -> shared. Tests may use the sandbox.
+    # Imports run one way: cmd -> sandbox -> functions -> shared, and within shared
+    # steps or fleet -> engine -> cloud -> config -> model -> base. Tests may use any layer.
     depguard:
       rules:
         shared:
@@ -34,6 +35,53 @@ linters:
           deny:
             - { pkg: github.com/slipway-dev/slipway/functions, desc: shared is the bottom layer }
             - { pkg: github.com/slipway-dev/slipway/statemachine, desc: shared is the bottom layer }
+        base:
+          files: ["${base-path}/shared/base/**", "!$test"]
+          deny:
+            - { pkg: github.com/slipway-dev/slipway/shared/model, desc: model is above base }
+            - { pkg: github.com/slipway-dev/slipway/shared/config, desc: config is above base }
+            - { pkg: github.com/slipway-dev/slipway/shared/cloud, desc: cloud is above base }
+            - { pkg: github.com/slipway-dev/slipway/shared/engine, desc: engine is above base }
+            - { pkg: github.com/slipway-dev/slipway/shared/steps, desc: steps is above base }
+            - { pkg: github.com/slipway-dev/slipway/shared/fleet, desc: fleet is above base }
+        model:
+          files: ["${base-path}/shared/model/**", "!$test"]
+          deny:
+            - { pkg: github.com/slipway-dev/slipway/shared/config, desc: config is above model }
+            - { pkg: github.com/slipway-dev/slipway/shared/cloud, desc: cloud is above model }
+            - { pkg: github.com/slipway-dev/slipway/shared/engine, desc: engine is above model }
+            - { pkg: github.com/slipway-dev/slipway/shared/steps, desc: steps is above model }
+            - { pkg: github.com/slipway-dev/slipway/shared/fleet, desc: fleet is above model }
+        config:
+          files: ["${base-path}/shared/config/**", "!$test"]
+          deny:
+            - { pkg: github.com/slipway-dev/slipway/shared/cloud, desc: cloud is above config }
+            - { pkg: github.com/slipway-dev/slipway/shared/engine, desc: engine is above config }
+            - { pkg: github.com/slipway-dev/slipway/shared/steps, desc: steps is above config }
+            - { pkg: github.com/slipway-dev/slipway/shared/fleet, desc: fleet is above config }
+        cloud:
+          files: ["${base-path}/shared/cloud/**", "!$test"]
+          deny:
+            - { pkg: github.com/slipway-dev/slipway/shared/engine, desc: engine is above cloud }
+            - { pkg: github.com/slipway-dev/slipway/shared/steps, desc: steps is above cloud }
+            - { pkg: github.com/slipway-dev/slipway/shared/fleet, desc: fleet is above cloud }
+        engine:
+          files: ["${base-path}/shared/engine/**", "!$test"]
+          deny:
+            - { pkg: github.com/slipway-dev/slipway/shared/steps, desc: steps is above engine }
+            - { pkg: github.com/slipway-dev/slipway/shared/fleet, desc: fleet is above engine }
+        steps:
+          files: ["${base-path}/shared/steps/**", "!$test"]
+          deny:
+            - { pkg: github.com/slipway-dev/slipway/shared/fleet, desc: steps and fleet do not import each other }
+        one-step:
+          files: ["${base-path}/shared/steps/*/**", "!$test"]
+          deny:
+            - { pkg: github.com/slipway-dev/slipway/shared/steps, desc: "no step imports another: move what both need down" }
+        fleet:
+          files: ["${base-path}/shared/fleet/**", "!$test"]
+          deny:
+            - { pkg: github.com/slipway-dev/slipway/shared/steps, desc: steps and fleet do not import each other }
         functions:
           files: ["${base-path}/functions/**", "!$test"]
           deny:
@@ -41,7 +89,7 @@ linters:
         workflows:
           files: ["${base-path}/statemachine/**", "${base-path}/infra/**", "!$test"]
           deny:
-            - { pkg: github.com/slipway-dev/slipway/functions, desc: "workflows know the steps' names and payloads, not their code" }
+            - { pkg: github.com/slipway-dev/slipway/functions, desc: workflows follow the lists in shared/steps }
         production:
           files: ["!${base-path}/cmd/**", "!${base-path}/sandbox/**", "!${base-path}/e2e/**", "!$test"]
           deny:

@@ -270,7 +270,7 @@ paths:
       summary: Start a run, whether or not anything has changed
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/RunOptions"}}}
-      responses: &steered
+      responses: &controlled
         "200": {$ref: "#/components/responses/Steered"}
         default: {$ref: "#/components/responses/Error"}
   /kubernetes-clusters/{cluster_id}/pause:
@@ -281,17 +281,17 @@ paths:
       summary: Stop the run, and start none until resumed
       requestBody:
         content: {application/json: {schema: {type: object, properties: {reason: {type: string}}}}}
-      responses: *steered
+      responses: *controlled
   /kubernetes-clusters/{cluster_id}/resume:
     parameters: [{$ref: "#/components/parameters/Cluster"}]
-    post: {operationId: resume, tags: [slipway], summary: End a pause, responses: *steered}
+    post: {operationId: resume, tags: [slipway], summary: End a pause, responses: *controlled}
   /kubernetes-clusters/{cluster_id}/cancel:
     parameters: [{$ref: "#/components/parameters/Cluster"}, {$ref: "#/components/parameters/Rehearse"}]
-    post: {operationId: cancel, tags: [slipway], summary: Stop the run and its retries, responses: *steered}
+    post: {operationId: cancel, tags: [slipway], summary: Stop the run and its retries, responses: *controlled}
   /kubernetes-clusters/{cluster_id}/rollback:
     parameters: [{$ref: "#/components/parameters/Cluster"}]
-    post: {operationId: rollback, tags: [slipway], summary: Return to the last good record and channel, responses: *steered}
-    delete: {operationId: releaseRollback, tags: [slipway], summary: Follow the current record and channel again, responses: *steered}
+    post: {operationId: rollback, tags: [slipway], summary: Return to the last good record and channel, responses: *controlled}
+    delete: {operationId: releaseRollback, tags: [slipway], summary: Follow the current record and channel again, responses: *controlled}
   /kubernetes-clusters/{cluster_id}/runs:
     parameters: [{$ref: "#/components/parameters/Cluster"}]
     get:
@@ -369,7 +369,7 @@ paths:
       summary: Approve the pending plan, in the name of the caller
       requestBody:
         content: {application/json: {schema: {type: object, properties: {digest: {type: string, description: Refuse unless the pending plan has this digest.}}}}}
-      responses: *steered
+      responses: *controlled
   /kubernetes-clusters/{cluster_id}/diagnoses:
     parameters: [{$ref: "#/components/parameters/Cluster"}]
     post:
@@ -425,7 +425,7 @@ paths:
               properties:
                 clm_interval: {type: string, default: 10m, description: How long CLM may take to see the block.}
                 generation: {type: integer, description: Refuse unless the record is at this generation.}
-      responses: *steered
+      responses: *controlled
   /kubernetes-clusters/{cluster_id}/release:
     parameters: [{$ref: "#/components/parameters/Cluster"}, {$ref: "#/components/parameters/Rehearse"}]
     post:
@@ -434,7 +434,7 @@ paths:
       summary: Hand the cluster back to CLM
       requestBody:
         content: {application/json: {schema: {type: object, properties: {force: {type: boolean, description: Only remove the block.}}}}}
-      responses: *steered
+      responses: *controlled
 
   /fleet/freeze:
     get:
@@ -463,7 +463,7 @@ paths:
       summary: Stop every run and rollout, and start none until resumed
       requestBody:
         content: {application/json: {schema: {type: object, properties: {reason: {type: string}}}}}
-      responses: *steered
+      responses: *controlled
   /fleet/resume:
     parameters: [{$ref: "#/components/parameters/Rehearse"}]
     post:
@@ -472,7 +472,7 @@ paths:
       summary: End the fleet's pause, and its freeze
       requestBody:
         content: {application/json: {schema: {type: object, properties: {digest: {type: string, description: "A frozen deployment needs the one from `GET /fleet/freeze`."}}}}}
-      responses: *steered
+      responses: *controlled
 
   /rollouts:
     get:
@@ -493,7 +493,7 @@ paths:
       summary: Admit no more clusters
       requestBody: &order
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/RolloutOrder"}}}
+        content: {application/json: {schema: {$ref: "#/components/schemas/RolloutRequest"}}}
       responses: *rollouts
   /rollouts/resume:
     parameters: [{$ref: "#/components/parameters/Rehearse"}]
@@ -838,7 +838,7 @@ components:
       type: object
       description: A snapshot as it was published. A baseline is the last that was rolled out in full, if that is not the newest.
       properties: {snapshot: {type: string}, version: {type: string}, published_at: {type: string, format: date-time}}
-    RolloutOrder:
+    RolloutRequest:
       type: object
       required: [channel]
       properties:

@@ -10,15 +10,15 @@ import (
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/apigateway"
 	"github.com/slipway-dev/slipway/sandbox/calllog"
-	"github.com/slipway-dev/slipway/shared/access/accesstest"
-	"github.com/slipway-dev/slipway/shared/audit"
+	"github.com/slipway-dev/slipway/shared/config/audit"
+	"github.com/slipway-dev/slipway/shared/model/rbac/rbactest"
 )
 
 // An unknown parameter is refused only once the caller has been let in, so no call changes the shared fleet.
 func TestEachRouteWithEachRole(t *testing.T) {
 	t.Parallel()
 	address := box.Get(t).RegistryURL
-	accesstest.TryEach(t, func(method, path, token string) int {
+	rbactest.TryEach(t, func(method, path, token string) int {
 		request, err := http.NewRequestWithContext(t.Context(), method, address+path+"?probe", nil)
 		if err != nil {
 			t.Fatal(err)

@@ -12,17 +12,17 @@ import (
 
 	"github.com/slipway-dev/slipway/functions"
 	"github.com/slipway-dev/slipway/sandbox/apigateway"
-	"github.com/slipway-dev/slipway/shared/blob"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/invoke"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/client"
-	"github.com/slipway-dev/slipway/shared/store"
-	"github.com/slipway-dev/slipway/shared/store/schema"
-	"github.com/slipway-dev/slipway/shared/target"
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/base/store/schema"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
@@ -35,7 +35,7 @@ type annex struct {
 	table    *store.Memory
 	blobs    blob.Store
 	engine   *runner.Runner
-	handlers map[flow.Function]invoke.Handler
+	handlers map[workflow.Function]invoke.Handler
 	close    func()
 
 	// written holds the kind and key of each item.
@@ -44,13 +44,13 @@ type annex struct {
 
 // deployAnnex points the site at the new deployment. It starts with the given items.
 func (s *site) deployAnnex(blobs blob.Store, items []store.Item, configure func(*deployment.Config)) *annex {
-	a := &annex{site: s, table: &store.Memory{}, blobs: blobs, handlers: map[flow.Function]invoke.Handler{}}
+	a := &annex{site: s, table: &store.Memory{}, blobs: blobs, handlers: map[workflow.Function]invoke.Handler{}}
 	ctx, cancel := context.WithCancel(s.t.Context())
 	for _, item := range items {
 		item.Version = 0
 		s.must(a.table.Commit(ctx, store.Write{Item: item}))
 	}
-	steps := map[flow.Function]runner.Handler{}
+	steps := map[workflow.Function]runner.Handler{}
 	for function, handler := range functions.All {
 		env := s.FunctionEnv(function)
 		env.Store, env.Blobs, env.Workflows, env.Topic, env.EventBus = a.table, blobs, a, "", ""
@@ -63,7 +63,7 @@ func (s *site) deployAnnex(blobs blob.Store, items []store.Item, configure func(
 	s.must(err)
 	a.table.OnWrite = func(kind, key string) { a.stream(ctx, kind, key) }
 
-	server := httptest.NewServer(apigateway.Serve(a.handlers[flow.RegistryAPI]))
+	server := httptest.NewServer(apigateway.Serve(a.handlers[workflow.RegistryAPI]))
 	a.url = server.URL
 	s.registry, err = client.New(a.url, client.Options{})
 	s.must(err)
@@ -82,10 +82,10 @@ func (a *annex) stream(ctx context.Context, kind, key string) {
 	}
 	keys := map[string]any{schema.PartitionKey: map[string]string{"S": kind}, schema.SortKey: map[string]string{"S": key}}
 	event, _ := json.Marshal(map[string]any{"Records": []any{map[string]any{"dynamodb": map[string]any{"Keys": keys}}}})
-	go func() { _, _ = a.handlers[flow.Trigger](ctx, event) }() // A failure shows as a run that never starts.
+	go func() { _, _ = a.handlers[workflow.Trigger](ctx, event) }() // A failure shows as a run that never starts.
 }
 
-func (a *annex) Start(_ context.Context, workflow flow.Workflow, name string, input flow.Input) (string, error) {
+func (a *annex) Start(_ context.Context, workflow workflow.Workflow, name string, input workflow.Input) (string, error) {
 	text, _ := json.Marshal(input)
 	execution, err := a.engine.Start(workflow, name, text)
 	if errors.Is(err, runner.ExecutionAlreadyExists) {
@@ -103,7 +103,7 @@ func (a *annex) Ended(_ context.Context, arn string) (string, error) {
 }
 
 // fire is a function's schedule.
-func (a *annex) fire(function flow.Function) {
+func (a *annex) fire(function workflow.Function) {
 	a.t.Helper()
 	_, err := a.handlers[function](a.t.Context(), []byte("{}"))
 	a.must(err)

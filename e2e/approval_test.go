@@ -16,11 +16,11 @@ import (
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/apigateway"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/plan"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/state"
+	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
@@ -61,7 +61,7 @@ func (s *site) awaitsApproval(fragments ...string) *plan.Plan {
 
 func (s *site) checkDrift(status cluster.ConditionStatus, fragments ...string) {
 	s.t.Helper()
-	execution, err := s.Workflows.Start(flow.Provision, "", fmt.Appendf(nil, `{"cluster": %q, "checkDrift": true}`, s.record.Alias))
+	execution, err := s.Workflows.Start(workflow.Provision, "", fmt.Appendf(nil, `{"cluster": %q, "checkDrift": true}`, s.record.Alias))
 	s.must(err)
 	if execution, err = s.Workflows.Wait(s.t.Context(), execution.ARN); err != nil || execution.Status != runner.Succeeded {
 		s.t.Fatalf("the check ended as %s: %s %v", execution.Status, execution.Cause, err)

@@ -29,11 +29,11 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/calllog"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/invoke"
-	"github.com/slipway-dev/slipway/shared/keyring"
-	"github.com/slipway-dev/slipway/shared/registry/api"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/keyring"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 const (
@@ -162,7 +162,7 @@ func (s *site) written() map[string]string {
 	overview := s.overview()
 	status, err := json.Marshal(overview)
 	s.must(err)
-	pin, err := s.FunctionEnv(flow.Begin).Blobs.Get(s.t.Context(), "pins", overview.State.Applied.Pin)
+	pin, err := s.FunctionEnv(workflow.Begin).Blobs.Get(s.t.Context(), "pins", overview.State.Applied.Pin)
 	s.must(err)
 	places["the status"], places["the pin"] = string(status), string(pin)
 	return places
@@ -228,8 +228,8 @@ func TestAClusterMakesItsOwnSecretsAndRunsItsServices(t *testing.T) {
 		return stdout + stderr
 	}
 	// Each reply of the step is lost once.
-	defer s.Intercept(func(ctx context.Context, function flow.Function, event []byte, next invoke.Handler) ([]byte, error) {
-		if function == flow.RunServices && strings.Contains(string(event), s.record.ID) {
+	defer s.Intercept(func(ctx context.Context, function workflow.Function, event []byte, next invoke.Handler) ([]byte, error) {
+		if function == workflow.RunServices && strings.Contains(string(event), s.record.ID) {
 			_, _ = next(ctx, event)
 		}
 		return next(ctx, event)

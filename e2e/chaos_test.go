@@ -16,12 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-dev/slipway/examples"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/dispatch"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/lock"
-	"github.com/slipway-dev/slipway/shared/nodepool"
-	"github.com/slipway-dev/slipway/shared/state"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
+	"github.com/slipway-dev/slipway/shared/engine/lock"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 var (
@@ -86,11 +86,11 @@ func selfManaged(s *site, pass func(string, func())) {
 	checkWorkload := s.guardWorkload()
 	pass("update", func() { items[examples.ImageItem], items["retired"] = nextImage, "true" })
 	s.expectNodes(4, nextImage)
-	s.expectTidy("general", nodepool.Size{Limits: nodepool.Limits{Min: 2, Max: 10}, Desired: 2})
+	s.expectCleanedUp("general", nodegroup.Size{Limits: nodegroup.Limits{Min: 2, Max: 10}, Desired: 2})
 
 	pass("remove-pool", func() { s.record.NodePools = pools[:2] })
 	s.expectNodes(3, nextImage)
-	s.expectTidy("master", fixedSize(1))
+	s.expectCleanedUp("master", fixedSize(1))
 	checkWorkload()
 
 	s.runInstance(s.record.OwnerTag())
@@ -133,7 +133,7 @@ func (s *site) runInstance(ownerTag string) (id string) {
 
 // hurry ends the rest after a failed run, and does for this cluster what the sweep's schedule would.
 func (b *saboteur) hurry(ctx context.Context) {
-	env := b.FunctionEnv(flow.Sweep)
+	env := b.FunctionEnv(workflow.Sweep)
 	for tick := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():

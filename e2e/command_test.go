@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/slipway-dev/slipway/sandbox"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/registry"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 var binary = sync.OnceValues(func() (string, error) {

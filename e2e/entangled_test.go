@@ -15,9 +15,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/settings"
-	"github.com/slipway-dev/slipway/shared/teardown"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+	"github.com/slipway-dev/slipway/shared/steps/teardown"
 )
 
 // entangled is the self-managed life with a pool service, a peer, and at its end all that controllers leave in an account.

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 
-	"github.com/slipway-dev/slipway/shared/network"
-	"github.com/slipway-dev/slipway/shared/nodepool"
+	"github.com/slipway-dev/slipway/shared/cloud/network"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup/asg"
 )
 
 // inventory lists what is in the cluster and its account, in words that are the same for its twins.
@@ -62,7 +62,7 @@ func (s *site) computeInventory() (lines []string) {
 			lines = append(lines, fmt.Sprintf("instance %q of %s", tags["Name"], *instance.ImageId))
 		}
 	}
-	groups, err := nodepool.NewAWS(s.aws, s.record).Groups(ctx)
+	groups, err := asg.New(s.aws, s.record).Groups(ctx)
 	s.must(err)
 	for _, group := range groups {
 		lines = append(lines, fmt.Sprintf("group of %s has %+v, suspends %v, and has the tags %v", group.Pool, group.Size, group.Suspended, slices.Sorted(maps.Keys(group.Tags))))

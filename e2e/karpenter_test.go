@@ -16,14 +16,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/sfn/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
 	"github.com/slipway-dev/slipway/sandbox/tools"
 	"github.com/slipway-dev/slipway/sandbox/witness"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/eks"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/cloud/eks"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 const firstImage = "ami-0123456789abcdef0"
@@ -195,18 +196,18 @@ func TestAnEKSClusterAndAKarpenterPoolAreCreatedUpdatedAndRemoved(t *testing.T) 
 
 	t.Log("provisioning it again writes nothing")
 	mark := s.Calls.Mark()
-	if ended := s.execute(flow.Provision); ended.Status != types.ExecutionStatusSucceeded {
+	if ended := s.execute(workflow.Provision); ended.Status != types.ExecutionStatusSucceeded {
 		t.Fatalf("it ended as %s: %s", ended.Status, aws.ToString(ended.Cause))
 	}
 	if writes := s.writesSince(mark); len(writes) > 0 {
 		t.Errorf("there were writes: %v", writes)
 	}
 
-	t.Log("if no replacement joins, the run stops and the old node takes pods again")
+	t.Log("if no replacement joins, the run stops before any pod has moved")
 	old := s.karpenterInstances("batch")
 	batch[examples.ImageItem], batch["slipway_join_timeout"] = badImage, "5s"
 	s.write()
-	s.fails("slipway_join_timeout", "pod default/batch-", "is kept")
+	s.fails("slipway_join_timeout", "the trial node")
 	s.equal("cordons and marks", kubectl("", "get", "nodes", "--selector=team=batch",
 		`--output=jsonpath={.items[*].spec.unschedulable}{.items[*].metadata.annotations.slipway\.dev/roll}{.items[*].metadata.annotations.karpenter\.sh/do-not-disrupt}`), "")
 	if _, kept := s.instances()[old[0]]; !kept {
@@ -232,14 +233,14 @@ func TestAnEKSClusterAndAKarpenterPoolAreCreatedUpdatedAndRemoved(t *testing.T) 
 	checkWorkload()
 	checkBatch()
 
-	t.Log("a budget holds the removal of the last pool, which then gets its limit back")
+	t.Log("pods that fit nowhere else hold the removal of the last pool, which then gets its limit back")
 	s.record.NodePools, s.record.ConfigItems["slipway_drain_timeout"] = s.record.NodePools[:1], "2s"
 	s.write()
-	s.fails("slipway_drain_timeout")
+	s.fails("pod default/batch-", "has nowhere to go")
 	s.equal("the limit", kubectl("", "get", "nodepool", "jobs", `--output=jsonpath={.spec.limits}{.metadata.annotations.slipway\.dev/closed}`), `{"cpu":100}`)
 
-	t.Log("without the budget it is removed, and from then on the step is skipped")
-	s.files["manifests/batch/batch.yaml"] = strings.Replace(batchWorkload, "maxUnavailable: 1", "maxUnavailable: 2", 1)
+	t.Log("without them it is removed, and from then on the step is skipped")
+	s.files["manifests/batch/batch.yaml"] = strings.Replace(batchWorkload, "replicas: 2", "replicas: 0", 1)
 	delete(s.record.ConfigItems, "slipway_drain_timeout")
 	s.push()
 	s.write()
@@ -303,4 +304,13 @@ func TestAnEKSChannelOf2024KeepsItsNamesAndTags(t *testing.T) {
 	if left, tagged := s.karpenterInstances("batch"), s.subnetsSharedWith("early"); len(left) > 0 || tagged > 0 {
 		t.Errorf("instances %v and %d subnet tags are left", left, tagged)
 	}
+}
+
+func (s *site) awaitKarpenter(pool string) {
+	sandboxtest.Eventually(s.t, func() error {
+		if !slices.ContainsFunc(s.nodes(), func(node corev1.Node) bool { return node.Labels["karpenter.sh/nodepool"] == pool }) {
+			return fmt.Errorf("pool %s has no node yet", pool)
+		}
+		return nil
+	})
 }

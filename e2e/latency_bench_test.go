@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
@@ -36,7 +36,7 @@ func TestBenchTriggerAndIdleRun(t *testing.T) {
 			history, err := s.Workflows.History(execution.ARN)
 			s.must(err)
 			sum += runner.Transitions(history)
-			if first := slices.IndexFunc(history, func(e runner.Event) bool { return e.Type == runner.FunctionStarted }); execution.Workflow == flow.Provision {
+			if first := slices.IndexFunc(history, func(e runner.Event) bool { return e.Type == runner.FunctionStarted }); execution.Workflow == workflow.Provision {
 				latencies = append(latencies, history[first].Time.Sub(written))
 			}
 		}

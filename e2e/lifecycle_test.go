@@ -17,8 +17,8 @@ import (
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 func TestRegistryWritesAloneDriveAClustersWholeLife(t *testing.T) {
@@ -36,11 +36,11 @@ func TestRegistryWritesAloneDriveAClustersWholeLife(t *testing.T) {
 
 	t.Log("provisioning it again by hand writes nothing")
 	mark := s.Calls.Mark()
-	if ended := s.execute(flow.Provision); ended.Status != types.ExecutionStatusSucceeded {
+	if ended := s.execute(workflow.Provision); ended.Status != types.ExecutionStatusSucceeded {
 		t.Fatalf("it ended as %s: %s", ended.Status, aws.ToString(ended.Cause))
 	}
 	t.Log("decommissioning it by hand is refused")
-	if ended := s.execute(flow.Decommission); aws.ToString(ended.Error) != "Slipway.Refused" {
+	if ended := s.execute(workflow.Decommission); aws.ToString(ended.Error) != "Slipway.Refused" {
 		t.Errorf("it ended as %s: %s", ended.Status, aws.ToString(ended.Cause))
 	}
 	if writes := s.writesSince(mark); len(writes) > 0 {
@@ -76,7 +76,7 @@ func TestRegistryWritesAloneDriveAClustersWholeLife(t *testing.T) {
 }
 
 // execute starts a workflow as any SDK would, and waits for its end.
-func (s *site) execute(workflow flow.Workflow) (ended *sfn.DescribeExecutionOutput) {
+func (s *site) execute(workflow workflow.Workflow) (ended *sfn.DescribeExecutionOutput) {
 	s.t.Helper()
 	states := sfn.NewFromConfig(s.Cloud.Config(cloud.Account))
 	input, err := json.Marshal(map[string]string{"cluster": s.record.Alias})
@@ -157,7 +157,7 @@ func TestMistakesInAChannelAreNamedAndCanBeMended(t *testing.T) {
 	mark = s.Calls.Mark()
 	var racing sync.WaitGroup
 	for range 3 {
-		racing.Go(func() { s.execute(flow.Provision) })
+		racing.Go(func() { s.execute(workflow.Provision) })
 	}
 	racing.Wait()
 	undo()

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/examples"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/yamlfile"
+	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/config/channel"
 )
 
 // capped gives a command the memory of a step's function, and 20 s of CPU time.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
-	"github.com/slipway-dev/slipway/shared/deployment"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
 )
 
 var box = sandboxtest.Shared{Options: sandbox.Options{

@@ -21,9 +21,9 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
-	"github.com/slipway-dev/slipway/shared/keyring"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/secret"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/model/keyring"
 )
 
 const everyTypeOfSecret = `secrets:

@@ -16,17 +16,17 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/blob"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/doctor/diagnosis"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/secret"
-	"github.com/slipway-dev/slipway/shared/store"
-	"github.com/slipway-dev/slipway/shared/target"
-	"github.com/slipway-dev/slipway/shared/tenure"
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/cloud/accountlock"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/diagnosis"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 const notesFile = "manifests/hello/notes.yaml"
@@ -75,7 +75,7 @@ func (y *year) deploy(s *site, blobs blob.Store, items []store.Item, freeze stri
 
 func (y *year) edit(change func(*cluster.Cluster)) {
 	y.clm.edit(change)
-	y.fire(flow.RegistrySync)
+	y.fire(workflow.RegistrySync)
 }
 
 func (y *year) publish() {
@@ -117,14 +117,14 @@ func (y *year) observe() {
 	y.t.Log("an observed cluster is mirrored and planned, and nothing is written")
 	defer y.untouched()()
 	y.push()
-	y.fire(flow.RegistrySync)
+	y.fire(workflow.RegistrySync)
 	y.isHeldAs(target.Observed)
 	y.contains(y.command(1, "run", "year"), "slipway adopt year")
 	y.edit(func(c *cluster.Cluster) { c.Status.CurrentVersion = "again#clm" })
-	y.fire(flow.Sweep)
+	y.fire(workflow.Sweep)
 	y.equal("the version", y.overview().State.Status.CurrentVersion, "again#clm")
 	y.contains(y.command(1, "adopt", "year"), "taken over from kubectl apply", "--yes")
-	y.fire(flow.RegistrySync)
+	y.fire(workflow.RegistrySync)
 }
 
 func (y *year) expectDiagnosis(check string, fragments ...string) {
@@ -193,7 +193,7 @@ func (y *year) adopt() {
 	y.t.Log("adopting blocks CLM first, and only then runs")
 	y.contains(y.command(0, "adopt", "year", "--yes", "--clm-interval", "0"), "taken over from kubectl apply", "adopting")
 	y.isHeldAs(target.Adopting)
-	y.fire(flow.RegistrySync)
+	y.fire(workflow.RegistrySync)
 	y.until(func(o api.Overview) error {
 		if o.State.Handover != nil {
 			return errors.New("it is still being adopted")
@@ -255,7 +255,7 @@ func (y *year) emergency() {
 	proceed := y.stall()
 	direct := y.launch(dir, provision...)
 	direct.says(y.t, "UPDATE_IN_PROGRESS")
-	runEndsAs(tenure.Leased)
+	runEndsAs(accountlock.Leased)
 	proceed()
 	y.finish(direct, 0)
 
@@ -275,7 +275,7 @@ func (y *year) emergency() {
 	y.finish(direct, 0)
 
 	y.t.Log("the fix stays until the hold is lifted, and then nothing is left in the bucket")
-	runEndsAs(tenure.Held)
+	runEndsAs(accountlock.Held)
 	y.expectNotes(`{"by":"hand"}`)
 	y.slipway(dir, 0, "hold", "year", "-f", "clusters.yaml", "--lift")
 	y.command(0, "run", "year")
@@ -300,7 +300,7 @@ func (y *year) emergency() {
 
 func (s *site) expectNoLease() {
 	s.t.Helper()
-	left, err := s3.NewFromConfig(s.aws).ListObjectsV2(s.t.Context(), &s3.ListObjectsV2Input{Bucket: new(s.record.Bucket()), Prefix: new(tenure.Folder)})
+	left, err := s3.NewFromConfig(s.aws).ListObjectsV2(s.t.Context(), &s3.ListObjectsV2Input{Bucket: new(s.record.Bucket()), Prefix: new(accountlock.Folder)})
 	if s.must(err); len(left.Contents) > 0 {
 		s.t.Errorf("%s is left", *left.Contents[0].Key)
 	}
@@ -312,10 +312,10 @@ func (y *year) restore(backup []store.Item) {
 	untouched := y.untouched()
 	y.deploy(y.site, y.blobs, backup, "restored")
 	y.edit(func(c *cluster.Cluster) { c.ConfigItems["hello_message"] = "Restored" })
-	y.fire(flow.Sweep)
+	y.fire(workflow.Sweep)
 	y.isHeldAs(target.Frozen)
 	y.contains(y.command(1, "run", "year"), "frozen")
-	byHand, err := y.engine.Start(flow.Provision, "", []byte(`{"cluster": "year"}`))
+	byHand, err := y.engine.Start(workflow.Provision, "", []byte(`{"cluster": "year"}`))
 	y.must(err)
 	byHand, err = y.engine.Wait(y.t.Context(), byHand.ARN)
 	y.must(err)
@@ -327,7 +327,7 @@ func (y *year) restore(backup []store.Item) {
 	y.publish()
 	y.contains(y.command(1, "resume", "--all", "--digest", digest(reverting)), "no current plan for year")
 	current := y.command(0, "resume", "--all", "--dry-run")
-	y.fire(flow.RegistrySync)
+	y.fire(workflow.RegistrySync)
 	untouched()
 
 	y.command(0, "resume", "--all", "--digest", digest(current))
@@ -343,7 +343,7 @@ func (y *year) release() {
 	before := template()
 	y.command(0, "release", "year")
 	y.until(func(o api.Overview) error {
-		if y.fire(flow.RegistrySync); !o.State.Released {
+		if y.fire(workflow.RegistrySync); !o.State.Released {
 			return fmt.Errorf("the handover is %+v", o.State.Handover)
 		}
 		return nil

@@ -20,13 +20,13 @@ import (
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/settings"
-	"github.com/slipway-dev/slipway/shared/vpcrange"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/config/vpcrange"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // newMember is an EKS cluster with a VPC from the pool, which no other test may use.
@@ -108,7 +108,7 @@ func (s *site) expectPeers(peers ...*site) (connections []string) {
 
 func (s *site) heldRange() netip.Prefix {
 	s.t.Helper()
-	held, err := vpcrange.Of(s.t.Context(), s.FunctionEnv(flow.Begin).Store, s.record.ID)
+	held, err := vpcrange.Of(s.t.Context(), s.FunctionEnv(workflow.Begin).Store, s.record.ID)
 	s.must(err)
 	return held
 }
@@ -121,7 +121,7 @@ func (s *site) setItem(item, value string) {
 
 func (s *site) runAgain() {
 	s.t.Helper()
-	s.must(s.post("run", flow.Options{}, &api.Steered{}))
+	s.must(s.post("run", workflow.Options{}, &api.Controlled{}))
 }
 
 func TestThreePeersInTwoAccountsComeUpFromOneImportAndTwoOutliveTheThird(t *testing.T) {
@@ -281,7 +281,7 @@ func TestAPlanRefusesNewClustersWhoseRangesWouldOverlap(t *testing.T) {
 
 func TestFiftyConcurrentAllocationsInDynamoDBAreDisjoint(t *testing.T) {
 	t.Parallel()
-	table, pool := box.Get(t).FunctionEnv(flow.Begin).Store, netip.MustParsePrefix("10.128.0.0/10")
+	table, pool := box.Get(t).FunctionEnv(workflow.Begin).Store, netip.MustParsePrefix("10.128.0.0/10")
 	ranges := make([]netip.Prefix, 50)
 	allocate := func(ctx context.Context, i int) (err error) {
 		// As the workflow would.

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"github.com/slipway-dev/slipway/examples"
-	"github.com/slipway-dev/slipway/shared/settings"
+	"github.com/slipway-dev/slipway/shared/model/settings"
 )
 
 func (s *site) vpcs() int {

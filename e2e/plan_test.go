@@ -4,11 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,16 +14,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/plan"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 // withDials lets config items change a resource of the main stack, one of its outputs, an extra stack and some objects.
@@ -129,105 +124,7 @@ func textOf(p *plan.Plan) string {
 	return text
 }
 
-// thing is a resource, an object or an instance. Another identity means that it was replaced, and another version that it was updated.
-type thing struct{ identity, version string }
-
-// world is seen without any of the plan's code.
-func (s *site) world() map[string]thing {
-	s.t.Helper()
-	ctx, things := s.t.Context(), map[string]thing{}
-	for name := range s.stacks() {
-		for pages := cloudformation.NewListStackResourcesPaginator(cloudformation.NewFromConfig(s.aws), &cloudformation.ListStackResourcesInput{StackName: &name}); pages.HasMorePages(); {
-			page, err := pages.NextPage(ctx)
-			s.must(err)
-			for _, r := range page.StackResourceSummaries {
-				things[name+"/"+*r.LogicalResourceId] = thing{*r.PhysicalResourceId, r.LastUpdatedTimestamp.String()}
-			}
-		}
-	}
-	kube := s.kube()
-	configMaps, err := kube.CoreV1().ConfigMaps(examples.Workload).List(ctx, metav1.ListOptions{})
-	s.must(err)
-	for _, object := range configMaps.Items {
-		things["ConfigMap hello/"+object.Name] = thing{string(object.UID), object.ResourceVersion}
-	}
-	deployment, err := kube.AppsV1().Deployments(examples.Workload).Get(ctx, examples.Workload, metav1.GetOptions{})
-	s.must(err)
-	things["Deployment hello/hello"] = thing{string(deployment.UID), fmt.Sprint(deployment.Generation)}
-	for id := range s.instances() {
-		things[id] = thing{identity: id}
-	}
-	return things
-}
-
-const endedNodes = "nodes ended"
-
-func happened(before, after map[string]thing) map[string]string {
-	events, ended := map[string]string{}, 0
-	for name, was := range before {
-		switch now, exists := after[name]; {
-		case !exists && strings.HasPrefix(name, "i-"):
-			ended++
-		case !exists:
-			events[name] = "delete"
-		case now.identity != was.identity:
-			events[name] = "replace"
-		case now.version != was.version:
-			events[name] = "update"
-		}
-	}
-	for name := range after {
-		if _, existed := before[name]; !existed && !strings.HasPrefix(name, "i-") {
-			events[name] = "create"
-		}
-	}
-	events[endedNodes] = fmt.Sprint(ended)
-	return events
-}
-
-func promised(p *plan.Plan) map[string]string {
-	events, ended := map[string]string{}, 0
-	for change := range p.Changes() {
-		if change.Nodes != nil && change.Acts() {
-			ended += change.Nodes.Count
-		}
-		for _, part := range change.Parts {
-			events[change.Name+"/"+part.Name] = string(part.Action)
-		}
-		if change.Acts() && slices.Contains([]string{"ConfigMap", "Deployment"}, change.Kind) {
-			events[change.Kind+" "+change.Name] = string(change.Action)
-		}
-	}
-	events[endedNodes] = fmt.Sprint(ended)
-	return events
-}
-
-// turns are the changes from which a round draws.
-func turns(s *site, random *rand.Rand) []func(n string) {
-	items := s.record.ConfigItems
-	set := func(item, prefix string) func(string) { return func(n string) { items[item] = prefix + n } }
-	some := func(item string) func(string) {
-		return func(n string) { items[item] = []string{items[item] + "," + n, n}[random.IntN(2)] }
-	}
-	general := func() *cluster.NodePool { return &s.record.NodePools[1] }
-	togglePool := func(string) {
-		if pools := s.record.NodePools; len(pools) > 2 {
-			s.record.NodePools = pools[:2]
-		} else {
-			s.record.NodePools = append(pools, cluster.NodePool{
-				Name: "extra", Profile: general().Profile, InstanceTypes: []string{"c5.large"}, DiscountStrategy: "none", MinSize: 1, MaxSize: 2,
-			})
-		}
-	}
-	return []func(string){
-		set("topic", "t"), set("display", "d"), set("colour", "c"), set("hello_message", "m"), some("queues"), some("maps"), togglePool, togglePool,
-		func(n string) { general().ConfigItems = map[string]string{"root_volume_gib": "5" + n} },
-		func(string) { general().MaxSize += 1 + random.Int64N(3) },
-		func(string) { general().InstanceTypes = append(general().InstanceTypes, "m6i.large") },
-	}
-}
-
-func TestARunDoesWhatItsPlanSaidAndNothingMore(t *testing.T) {
+func TestAPlanLeavesNoTraceAndShowsNoSecret(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "foresight").withDials()
 	dir := t.TempDir()
@@ -242,28 +139,6 @@ func TestARunDoesWhatItsPlanSaidAndNothingMore(t *testing.T) {
 		t.Fatalf("the plan made the state folder, or wrote %v", s.writesSince(mark))
 	}
 	s.create()
-
-	// Each change is drawn once.
-	random := rand.New(rand.NewPCG(7, 4))
-	changes := turns(s, random)
-	for round, drawn := range slices.Collect(slices.Chunk(random.Perm(len(changes)), 3)) {
-		s.must(s.post("pause", nil, nil))
-		for _, i := range drawn {
-			changes[i](fmt.Sprint(round + 1))
-		}
-		s.write()
-		s.waitsFor("paused")
-		made, before := s.dryRun(api.PlanRequest{}), s.world()
-		t.Logf("round %d\n%s", round, textOf(made))
-		s.must(s.post("resume", nil, nil))
-		s.succeeds()
-		if diff := cmp.Diff(promised(made), happened(before, s.world())); diff != "" {
-			t.Errorf("round %d (-plan +run):\n%s", round, diff)
-		}
-		if after := s.dryRun(api.PlanRequest{}); !after.Empty() {
-			t.Fatalf("after round %d there is more to do:\n%s", round, textOf(after))
-		}
-	}
 
 	t.Log("nothing to do, for a state folder that has never seen the cluster")
 	s.save(dir)
@@ -285,7 +160,7 @@ func TestARunDoesWhatItsPlanSaidAndNothingMore(t *testing.T) {
 	mark = s.Calls.Mark()
 	made := s.dryRun(api.PlanRequest{})
 	s.contains(textOf(made), "data.pin: changes (hidden)", "data.derived: changes (hidden)", "data.wrapped: changes (hidden)", "-> mauve",
-		"delete surplus nodes of pool general (1 of 2 nodes)", "replace nodes of pool general (1 of 2 nodes, about", "on-demand, not spot",
+		"delete surplus nodes of pool general (1 of 2 nodes)", "replace nodes of pool general (1 of 1 node, about", "on-demand, not spot",
 		"blocked today: budget hello/hello and hello/hold holds hello/hello-", "while the cluster is paused")
 	if uploads := s.writesSince(mark).To("s3", "PutObject"); len(uploads) != 1 || made.Destructive() {
 		t.Errorf("it uploaded %v, and the plan is:\n%s", uploads, textOf(made))

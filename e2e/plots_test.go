@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/invoke"
-	"github.com/slipway-dev/slipway/shared/state"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
@@ -137,8 +137,8 @@ func (s *storm) once(disaster string) bool {
 }
 
 // deliver drops the stream's records of every other stage, and doubles the rest.
-func (s *storm) deliver(ctx context.Context, function flow.Function, event []byte, next invoke.Handler) ([]byte, error) {
-	if function != flow.Trigger || !bytes.Contains(event, []byte(s.account)) {
+func (s *storm) deliver(ctx context.Context, function workflow.Function, event []byte, next invoke.Handler) ([]byte, error) {
+	if function != workflow.Trigger || !bytes.Contains(event, []byte(s.account)) {
 		return next(ctx, event)
 	}
 	if slices.Index(stages, s.currentStage())%2 == 1 {

@@ -9,11 +9,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sfn/types"
 
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/render"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // newReferenceSite takes the production channel and its cluster, in an account that is seeded with what they expect.
@@ -36,9 +36,9 @@ func newReferenceSite(t *testing.T, alias string) *site {
 	s.record.Alias, s.record.LocalID, s.record.Channel = alias, alias, alias
 	text, err := os.ReadFile(filepath.Join(dir, "facts.yaml"))
 	s.must(err)
-	facts, err := render.ParseFacts("facts.yaml", text)
+	discovered, err := render.ParseDiscovered("facts.yaml", text)
 	s.must(err)
-	s.must(s.Seed(t.Context(), s.account, facts))
+	s.must(s.Seed(t.Context(), s.account, discovered))
 	return s
 }
 
@@ -46,7 +46,7 @@ func TestReferenceClusterIsProvisionedLeftAloneAndDecommissioned(t *testing.T) {
 	s := newReferenceSite(t, "reference")
 	const etcd = "etcd-cluster-etcd"
 	stacks := []string{etcd, s.record.LocalID}
-	for _, pool := range s.record.GroupPools() {
+	for _, pool := range s.record.StackPools() {
 		stacks = append(stacks, s.record.PoolStackName(pool.Name))
 	}
 
@@ -57,7 +57,7 @@ func TestReferenceClusterIsProvisionedLeftAloneAndDecommissioned(t *testing.T) {
 
 	t.Log("provisioning it again writes nothing")
 	mark := s.Calls.Mark()
-	if ended := s.execute(flow.Provision); ended.Status != types.ExecutionStatusSucceeded {
+	if ended := s.execute(workflow.Provision); ended.Status != types.ExecutionStatusSucceeded {
 		t.Fatalf("it ended as %s: %s", ended.Status, aws.ToString(ended.Cause))
 	}
 	s.contains(s.condition("ManifestsApplied"), "373 unchanged")

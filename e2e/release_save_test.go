@@ -18,7 +18,7 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 var saveRelease = flag.String("save-release", "", "write what the tests have stored to this zip file; see CONTRIBUTING.md")
@@ -41,7 +41,7 @@ type exportedItem struct{ Item map[string]map[string]string }
 
 // savedExecution is a workflow's input, and what it came to.
 type savedExecution struct {
-	Workflow      flow.Workflow
+	Workflow      workflow.Workflow
 	Input, Output string
 }
 

@@ -17,16 +17,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/slipway-dev/slipway/functions/begin"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/blob"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/store"
-	"github.com/slipway-dev/slipway/shared/store/dynamo"
-	"github.com/slipway-dev/slipway/shared/store/schema"
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/base/store/dynamo"
+	"github.com/slipway-dev/slipway/shared/base/store/schema"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // releases unpacks what each release has stored.
@@ -193,13 +192,13 @@ func TestWhatEarlierReleasesStoredOpensWhole(t *testing.T) {
 		for line := range strings.Lines(s.read(dir, executionsFile)) {
 			var saved savedExecution
 			s.must(json.Unmarshal([]byte(line), &saved))
-			if saved.Workflow != flow.Provision && saved.Workflow != flow.Decommission {
+			if saved.Workflow != workflow.Provision && saved.Workflow != workflow.Decommission {
 				continue
 			}
-			input, err := begin.ReadInput([]byte(saved.Input))
+			input, err := workflow.ReadInput([]byte(saved.Input))
 			s.opensWhole("the input "+saved.Input, saved.Input, input, err)
 			// An execution in flight hands its payload to the next release's functions.
-			if payload := (&flow.Payload{}); strings.Contains(saved.Output, `"needs"`) {
+			if payload := (&workflow.Payload{}); strings.Contains(saved.Output, `"needs"`) {
 				s.opensWhole("the payload "+saved.Output, saved.Output, payload, json.Unmarshal([]byte(saved.Output), payload))
 			}
 		}

@@ -30,7 +30,7 @@ func TestBenchSixNodesInDirectMode(t *testing.T) {
 
 	checkWorkload()
 	s.contains(log, "6 nodes replaced")
-	s.expectTidy(workers.Name, fixedSize(nodes))
+	s.expectCleanedUp(workers.Name, fixedSize(nodes))
 	fmt.Printf("%d nodes, and as many pods under a budget of one, direct mode: %s, %d calls\n", nodes, took.Round(100*time.Millisecond), len(s.Calls.Since(mark)))
 	if took > target {
 		t.Errorf("the target is %s:\n%s", target, log)

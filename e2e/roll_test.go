@@ -12,20 +12,21 @@ import (
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/sandbox/cloud/scaling"
-	"github.com/slipway-dev/slipway/shared/drain"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/nodepool"
-	"github.com/slipway-dev/slipway/shared/roll"
+	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup/asg"
+	"github.com/slipway-dev/slipway/shared/engine/roll"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
-// expectTidy checks that no roll has left a trace, and that Auto Scaling never chose an instance to terminate.
-func (s *site) expectTidy(pool string, want nodepool.Size) {
+// expectCleanedUp checks that no roll has left a trace, and that Auto Scaling never chose an instance to terminate.
+func (s *site) expectCleanedUp(pool string, want nodegroup.Size) {
 	s.t.Helper()
-	groups, err := nodepool.NewAWS(s.aws, s.record).Groups(s.t.Context())
+	groups, err := asg.New(s.aws, s.record).Groups(s.t.Context())
 	s.must(err)
 	for _, group := range groups {
 		_, tagged := group.Tags[roll.LedgerTag]
-		protected := slices.ContainsFunc(group.Instances, func(i nodepool.Instance) bool { return i.Protected })
+		protected := slices.ContainsFunc(group.Instances, func(i nodegroup.Instance) bool { return i.Protected })
 		if tagged || protected || len(group.Suspended) > 0 || group.Pool == pool && group.Size != want {
 			s.t.Errorf("group %s is left as %+v", group.Name, group)
 		}
@@ -44,14 +45,14 @@ func (s *site) expectTidy(pool string, want nodepool.Size) {
 	}
 }
 
-func isMember(groups []nodepool.Group, providerID string) bool {
-	return slices.ContainsFunc(groups, func(group nodepool.Group) bool {
-		return slices.ContainsFunc(group.Instances, func(i nodepool.Instance) bool { return providerID == "aws:///"+i.Zone+"/"+i.ID })
+func isMember(groups []nodegroup.Group, providerID string) bool {
+	return slices.ContainsFunc(groups, func(group nodegroup.Group) bool {
+		return slices.ContainsFunc(group.Instances, func(i nodegroup.Instance) bool { return providerID == "aws:///"+i.Zone+"/"+i.ID })
 	})
 }
 
-func fixedSize(nodes int) nodepool.Size {
-	return nodepool.Size{Limits: nodepool.Limits{Min: nodes, Max: nodes}, Desired: nodes}
+func fixedSize(nodes int) nodegroup.Size {
+	return nodegroup.Size{Limits: nodegroup.Limits{Min: nodes, Max: nodes}, Desired: nodes}
 }
 
 func TestABadImageCostsNoNodeAndNoStackUpdateDropsOne(t *testing.T) {
@@ -74,7 +75,7 @@ func TestABadImageCostsNoNodeAndNoStackUpdateDropsOne(t *testing.T) {
 	if diff := cmp.Diff(originals, s.instances()); diff != "" {
 		t.Errorf("instances (-before +after):\n%s", diff)
 	}
-	s.expectTidy(workers.Name, fixedSize(4))
+	s.expectCleanedUp(workers.Name, fixedSize(4))
 
 	t.Log("a fix with a lower maximum overtakes the next try, whose surge is above both")
 	workers.ConfigItems["slipway_join_timeout"] = "1h"
@@ -83,7 +84,7 @@ func TestABadImageCostsNoNodeAndNoStackUpdateDropsOne(t *testing.T) {
 	workers.ConfigItems, workers.MinSize, workers.MaxSize = map[string]string{examples.ImageItem: nextImage}, 3, 3
 	s.write()
 	s.succeeds()
-	s.expectTidy(workers.Name, fixedSize(3))
+	s.expectCleanedUp(workers.Name, fixedSize(3))
 	if images := slices.Collect(maps.Values(s.instances())); slices.Contains(images, badImage) {
 		t.Errorf("the images are %v", images)
 	}
@@ -114,7 +115,7 @@ func TestAChannelWithTheLifecycleControllerOnlyHasItsNodesMarked(t *testing.T) {
 	rolled, _ := s.overview().State.Status.Conditions.Get("NodesRolled")
 	s.contains(rolled.Message, "2 nodes replaced")
 	if writes := s.writesSince(mark).Where(func(call calllog.Call) bool {
-		return call.Function == string(flow.RollNodes) && call.Service == "autoscaling"
+		return call.Function == string(workflow.RollNodes) && call.Service == "autoscaling"
 	}); len(writes) > 0 {
 		t.Errorf("the roll made the writes %v", writes)
 	}

@@ -13,16 +13,16 @@ import (
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/rollout"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // rolloutIs waits until the rollout of the site's channel has the status, and returns it.
 func (s *site) rolloutIs(want rollout.Status) (report rollout.Report) {
 	s.t.Helper()
 	s.until(func(api.Overview) error {
-		reports, err := rollout.Reports(s.t.Context(), s.FunctionEnv(flow.RegistryAPI), s.record.Channel)
+		reports, err := rollout.Reports(s.t.Context(), s.FunctionEnv(workflow.RegistryAPI), s.record.Channel)
 		if s.must(err); len(reports) == 0 || reports[0].Status != want {
 			return fmt.Errorf("the rollout is %+v", reports)
 		}

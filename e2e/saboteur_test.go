@@ -23,12 +23,12 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/proxy"
-	"github.com/slipway-dev/slipway/shared/account"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/invoke"
-	"github.com/slipway-dev/slipway/shared/state"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/cloud/account"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // saboteur stands between one cluster's functions and all that they call. Its plot decides each call's fate.
@@ -52,7 +52,7 @@ type saboteur struct {
 
 // invocation is one call of a function.
 type invocation struct {
-	function flow.Function
+	function workflow.Function
 	run      string
 	cancel   context.CancelFunc
 	dead     atomic.Bool
@@ -79,12 +79,12 @@ func (s *site) sabotage(plot func(*saboteur) func(*attempt) (*http.Response, err
 	return b
 }
 
-func (b *saboteur) invoke(ctx context.Context, function flow.Function, event []byte, next invoke.Handler) ([]byte, error) {
+func (b *saboteur) invoke(ctx context.Context, function workflow.Function, event []byte, next invoke.Handler) ([]byte, error) {
 	// What reaches the registry or the trigger may be about other tests' clusters too.
-	if function == flow.RegistryAPI || function == flow.Trigger || !bytes.Contains(event, []byte(b.account)) {
+	if function == workflow.RegistryAPI || function == workflow.Trigger || !bytes.Contains(event, []byte(b.account)) {
 		return next(ctx, event)
 	}
-	var payload flow.Payload
+	var payload workflow.Payload
 	_ = json.Unmarshal(event, &payload) // The sweep's events name no run.
 	defer b.enter(ctx)()
 	ctx, cancel := context.WithCancel(ctx)
@@ -175,7 +175,7 @@ func (w wire) RoundTrip(request *http.Request) (_ *http.Response, err error) {
 			a.request.Body = io.NopCloser(bytes.NewReader(a.body))
 		}
 		response, err := w.next(a.request)
-		if a.Write && a.toCluster && a.run != "" && a.function != flow.Finish && err == nil {
+		if a.Write && a.toCluster && a.run != "" && a.function != workflow.Finish && err == nil {
 			w.wrote(a)
 		}
 		return response, err

@@ -16,12 +16,12 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
-	"github.com/slipway-dev/slipway/shared/tenure"
+	"github.com/slipway-dev/slipway/shared/cloud/accountlock"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 const (
@@ -183,7 +183,7 @@ func (s *site) kube() kubernetes.Interface {
 
 // writesSince lists the writes to the cluster's account and API server, but for those to the lease that every run takes.
 func (s *site) writesSince(mark calllog.Mark) calllog.Calls {
-	lease := s.record.Bucket() + "/" + tenure.Folder + s.record.LocalID + ".json"
+	lease := s.record.Bucket() + "/" + accountlock.Folder + s.record.LocalID + ".json"
 	return s.allWritesSince(mark).Where(func(call calllog.Call) bool { return call.Service != "s3" || call.Resource != lease })
 }
 

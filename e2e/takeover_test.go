@@ -19,11 +19,11 @@ import (
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/facts"
-	"github.com/slipway-dev/slipway/shared/network"
-	"github.com/slipway-dev/slipway/shared/render"
+	"github.com/slipway-dev/slipway/shared/cloud/discovery"
+	"github.com/slipway-dev/slipway/shared/cloud/network"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 const plainPool = `Resources:
@@ -109,14 +109,14 @@ func (s *site) upload(key, text string) (address string) {
 // provisionAsCLM spells out CLM's names and tags, so that a slip in Slipway's shows.
 func (s *site) provisionAsCLM() (kubectl func(stdin string, args ...string) string) {
 	s.t.Helper()
-	ctx, known, roots := s.t.Context(), &render.Facts{}, x509.NewCertPool()
+	ctx, known, roots := s.t.Context(), &render.Discovered{}, x509.NewCertPool()
 	roots.AppendCertsFromPEM(s.Cloud.CA().PEM)
 	renderer, err := render.New(ctx, render.Input{
 		Cluster: s.record, Channel: &channel.Snapshot{Sources: []channel.Source{{Name: "main", Files: s.files}}},
-		Facts: known, Lookups: facts.NewLookups(s.aws), ManageEtcd: true,
+		Discovered: known, Lookups: discovery.NewLookups(s.aws), ManageEtcd: true,
 	})
 	s.must(err)
-	s.must(facts.Gather(ctx, s.aws, roots, renderer.Cluster(), true, known))
+	s.must(discovery.Gather(ctx, s.aws, roots, renderer.Cluster(), true, known))
 	owner := "kubernetes.io/cluster/" + s.record.ID
 
 	etcd, err := renderer.Etcd(ctx)

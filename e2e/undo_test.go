@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/settings"
+	"github.com/slipway-dev/slipway/shared/model/settings"
 )
 
 // newDoomed is a cluster whose main stack cannot be created.

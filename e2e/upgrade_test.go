@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,10 +19,11 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/eks"
-	"github.com/slipway-dev/slipway/shared/nodepool"
-	"github.com/slipway-dev/slipway/shared/registry/api"
+	"github.com/slipway-dev/slipway/shared/cloud/eks"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup/managed"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 const (
@@ -79,11 +81,11 @@ func (s *site) expectVersions(want string) {
 	})
 }
 
-func (s *site) managedGroup() nodepool.Group {
+func (s *site) managedGroup() nodegroup.Group {
 	s.t.Helper()
-	groups, err := nodepool.NewAWS(s.aws, s.record).NodeGroups(s.t.Context())
+	groups, err := managed.New(s.aws, s.record).Groups(s.t.Context())
 	s.must(err)
-	return groups.OfPools("general")[0].Scaling
+	return groups[slices.IndexFunc(groups, func(g nodegroup.Group) bool { return g.Pool == "general" })]
 }
 
 // expectNoHandOnNodes checks that no function has evicted a pod or changed a node, a group or an instance.
@@ -142,6 +144,12 @@ func TestAnEKSClusterWithAManagedNodeGroupGoesUpOneVersionInOrder(t *testing.T) 
 	s.equal("the size", fmt.Sprint(s.managedGroup().Size), "{{1 10} 2}")
 	s.expectVersions("1.33 v1.33.0 v1.33.0")
 
+	t.Log("limits that were changed by hand go back")
+	s.must(eks.Resize(t.Context(), s.aws, s.record, s.managedGroup().Name, 0, 4, 2))
+	s.runAgain()
+	s.succeeds()
+	s.equal("the size", fmt.Sprint(s.managedGroup().Size), "{{1 10} 2}")
+
 	t.Log("a run that replaces no nodes keeps EKS from it, and still checks that they are Ready")
 	live, err := s.Clusters.Find(s.record.ID)
 	s.must(err)
@@ -152,7 +160,7 @@ func TestAnEKSClusterWithAManagedNodeGroupGoesUpOneVersionInOrder(t *testing.T) 
 	items["root_volume_gib"], items["slipway_lifecycle_overrides"], items["slipway_join_timeout"] = "80", "roll=Ignore", "1s"
 	s.write()
 	s.fails("pool general: node " + broken)
-	s.contains(fmt.Sprint(s.overview().State.Status.Warnings), "the stack of pool general is left as it is", "the launch template changes")
+	s.contains(fmt.Sprint(s.overview().State.Status.Warnings), "is left to a later run", "the launch template changes")
 	s.must(kubelets.SetReady(t.Context(), broken, true))
 	clear(items)
 	maps.Copy(items, plain)
@@ -200,7 +208,7 @@ func TestAnEKSClusterWithAManagedNodeGroupGoesUpOneVersionInOrder(t *testing.T) 
 	release := s.holdWorkload()
 	approve()
 	s.waitsFor("of pool general left to replace (budget hello/hello and hello/hold holds hello/hello-")
-	s.fails("PodEvictionFailure", "Reached max retries while trying to evict pods")
+	s.fails("PodEvictionFailure", "Reached max retries while trying to evict pods", "budget hello/hello and hello/hold holds hello/hello-")
 	var updated []string
 	for _, call := range s.writesSince(mark).To("cloudformation", "UpdateStack") {
 		updated = append(updated, strings.Split(call.Resource, "/")[1])
@@ -219,7 +227,7 @@ func TestAnEKSClusterWithAManagedNodeGroupGoesUpOneVersionInOrder(t *testing.T) 
 	s.write()
 	s.awaitsApproval("! REPLACE nodes of pool general", "only in the maintenance window")
 	approve()
-	s.contains(s.settles().Message, "the update that has EKS replace the nodes of pool general waits")
+	s.contains(s.settles().Message, "the update that has EKS replace the nodes of pool general (", ") waits")
 	delete(items, windowItem)
 	s.write()
 	s.awaitsApproval()
@@ -228,19 +236,20 @@ func TestAnEKSClusterWithAManagedNodeGroupGoesUpOneVersionInOrder(t *testing.T) 
 	s.expectVersions("1.34 v1.34.0 v1.34.0")
 	s.contains(textOf(s.dryRun(api.PlanRequest{})), "no changes")
 
-	t.Log("a removed pool is left to EKS too, once no budget is in its way")
+	s.expectNoHandOnNodes(start)
+
+	t.Log("a removed pool is drained by Slipway before its stack goes")
 	release = s.holdWorkload()
 	s.record.NodePools = []cluster.NodePool{{Name: "next", Profile: "worker-managed", InstanceTypes: []string{"c5.large"}, DiscountStrategy: "none", MinSize: 1, MaxSize: 2}}
 	s.write()
-	s.awaitsApproval("pool general has left the record; EKS drains its nodes", "blocked today")
+	s.awaitsApproval("pool general has left the record", "blocked today")
 	approve()
-	s.waitsFor("would override disruption budgets: budget hello/hello and hello/hold")
+	s.waitsFor("is held by overlapping budgets hello/hello")
 	checkWorkload()
 	release()
 	s.succeeds()
 	s.expectStacks("upgrade", s.record.PoolStackName("next"))
 	s.expectVersions("1.34 v1.34.0")
-	s.expectNoHandOnNodes(start)
 
 	s.record.LifecycleStatus = cluster.DecommissionRequested
 	s.write()
@@ -290,6 +299,6 @@ func TestOwnMastersGoUpOneVersionAndKarpenterWaitsForTheWindow(t *testing.T) {
 	items["slipway_lifecycle_overrides"] = "roll/batch=Ignore"
 	s.write()
 	s.succeeds()
-	s.contains(fmt.Sprint(s.overview().State.Status.Warnings), "the NodePool and class of pool batch are left as they are")
+	s.contains(fmt.Sprint(s.overview().State.Status.Warnings), "the nodes of batch is left to a later run")
 	s.equal("the limit", kubectl("", "get", "nodepool", "batch", "--output=jsonpath={.spec.limits.cpu}"), "50")
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/tools"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/render"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 func must[T any](value T, err error) T {
@@ -42,7 +42,7 @@ func TestExamplesRenderCleanlyAndTheirStacksPassCfnLint(t *testing.T) {
 		varied := must(plain, err).Clone()
 		withOptions(varied)
 		for i, c := range []*cluster.Cluster{plain, varied} {
-			report := must(render.Check(t.Context(), render.Input{Cluster: c, Channel: snapshot, Facts: &render.Facts{}, ManageEtcd: true, Offline: true}))
+			report := must(render.Check(t.Context(), render.Input{Cluster: c, Channel: snapshot, Discovered: &render.Discovered{}, ManageEtcd: true, Offline: true}))
 			if report.Err() != nil || len(report.Warnings) > 0 {
 				t.Fatalf("%s: %v, warnings: %v", name, report.Err(), report.Warnings)
 			}

@@ -3,9 +3,9 @@ package examples
 import (
 	"io/fs"
 
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/registry"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // Workload names the namespace and the Deployment that has a disruption budget.

@@ -8,18 +8,18 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/sandbox/scripted"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/dispatch"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/handover"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/steer"
-	"github.com/slipway-dev/slipway/shared/target"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/engine/control"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/adoption"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 var observing = deployment.Config{Filter: deployment.Filter{ObserveOnly: true}}
@@ -36,8 +36,8 @@ func (f *fleet) expectBlock(alias, want string) {
 func (f *fleet) stuckInADrain(alias string) {
 	f.t.Helper()
 	f.ready(alias)
-	f.give(flow.Cleanup, blocked)
-	f.give(flow.Tidy, fails(fault.Failed("Down", "the API server is down")))
+	f.give(workflow.Cleanup, blocked)
+	f.give(workflow.Tidy, fails(fault.Failed("Down", "the API server is down")))
 	f.edit(alias, func(c *cluster.Cluster) {
 		c.ConfigItems[cluster.UpdateBlockItem], c.ConfigItems["size"] = cluster.AdoptedValue, "medium"
 	})
@@ -55,7 +55,7 @@ func TestAdoptingGivesCLMItsInterval(t *testing.T) {
 		f.put(record("shop"))
 		f.put(record("other"))
 		f.pass(0) // A trigger that overlaps the adoption may start an execution, which finds nothing to do.
-		f.steer("shop", handover.Adopt(10*time.Minute, 1))
+		f.steer("shop", adoption.Adopt(10*time.Minute, 1))
 		f.expectBlock("shop", cluster.AdoptedValue)
 		f.set("shop", "size", "large")
 		f.sweepFor(11 * time.Minute)
@@ -73,21 +73,21 @@ func TestAdoptingGivesCLMItsInterval(t *testing.T) {
 
 func TestAnAdoptionIsRefusedOrCalledOff(t *testing.T) {
 	inFleet(t, observing, func(t *testing.T, f *fleet) {
-		refused := func(command steer.Command, reason string) {
+		refused := func(command control.Command, reason string) {
 			t.Helper()
-			if _, err := steer.Apply(t.Context(), f.Env, idOf("shop"), command); fault.ReasonOf(err) != reason {
+			if _, err := control.Apply(t.Context(), f.Env, idOf("shop"), command); fault.ReasonOf(err) != reason {
 				t.Errorf("got %v, want %s", err, reason)
 			}
 		}
 		f.put(record("shop"))
-		refused(handover.Adopt(-time.Second, 0), "BadInput")
+		refused(adoption.Adopt(-time.Second, 0), "BadInput")
 		f.set("shop", cluster.UpdateBlockItem, "debugging")
-		refused(handover.Adopt(0, 0), target.Blocked)
+		refused(adoption.Adopt(0, 0), target.Blocked)
 		f.edit("shop", func(c *cluster.Cluster) { delete(c.ConfigItems, cluster.UpdateBlockItem) })
-		refused(handover.Adopt(0, 1), "StalePlan")
+		refused(adoption.Adopt(0, 1), "StalePlan")
 
-		f.steer("shop", handover.Adopt(time.Hour, 0))
-		f.steer("shop", handover.Release(false))
+		f.steer("shop", adoption.Adopt(time.Hour, 0))
+		f.steer("shop", adoption.Release(false))
 		f.sweepFor(2 * time.Hour)
 		f.expectBlock("shop", "")
 		f.expectExecutions(0)
@@ -98,10 +98,10 @@ func TestAnAdoptionIsRefusedOrCalledOff(t *testing.T) {
 func TestASlowTriggerDoesNotUndoALaterHandover(t *testing.T) {
 	for name, test := range map[string]struct {
 		block         string
-		first, second steer.Command
+		first, second control.Command
 	}{
-		"an adoption is called off":  {"", handover.Adopt(time.Hour, 0), handover.Release(false)},
-		"a cluster is adopted again": {cluster.AdoptedValue, handover.Release(true), handover.Adopt(0, 0)},
+		"an adoption is called off":  {"", adoption.Adopt(time.Hour, 0), adoption.Release(false)},
+		"a cluster is adopted again": {cluster.AdoptedValue, adoption.Release(true), adoption.Adopt(0, 0)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for slow, held := int32(1), true; held && !t.Failed(); slow++ {
@@ -112,7 +112,7 @@ func TestASlowTriggerDoesNotUndoALaterHandover(t *testing.T) {
 					}
 					f.put(shop)
 					f.pass(time.Minute)
-					_, err := steer.Apply(t.Context(), f.Env, shop.ID, test.first)
+					_, err := control.Apply(t.Context(), f.Env, shop.ID, test.first)
 					f.must(err)
 
 					f.Deliveries.Store(0)
@@ -146,14 +146,14 @@ func TestASlowTriggerDoesNotUndoALaterHandover(t *testing.T) {
 func TestReleasingLetsCLMInOnlyAfterTheHandBack(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		f.stuckInADrain("shop")
-		f.steer("shop", handover.Release(false))
+		f.steer("shop", adoption.Release(false))
 		f.sweepFor(10 * time.Minute)
 		f.expectBlock("shop", cluster.AdoptedValue)
-		if tries := len(f.visitsOf(flow.Tidy)); tries < 3 || tries > 6 {
+		if tries := len(f.visitsOf(workflow.Tidy)); tries < 3 || tries > 6 {
 			t.Errorf("there were %d tries in 10 minutes", tries)
 		}
 
-		f.give(flow.Tidy, handsBack)
+		f.give(workflow.Tidy, handsBack)
 		f.sweepFor(3 * time.Minute)
 		f.expectBlock("shop", "")
 		before := len(f.executions())
@@ -161,8 +161,8 @@ func TestReleasingLetsCLMInOnlyAfterTheHandBack(t *testing.T) {
 		f.sweepFor(time.Hour)
 		f.expectExecutions(before)
 
-		f.give(flow.Cleanup, nil)
-		f.steer("shop", handover.Adopt(0, 0))
+		f.give(workflow.Cleanup, nil)
+		f.steer("shop", adoption.Adopt(0, 0))
 		f.pass(time.Minute)
 		f.expectApplied("shop", 5)
 	})
@@ -171,7 +171,7 @@ func TestReleasingLetsCLMInOnlyAfterTheHandBack(t *testing.T) {
 func TestAForcedReleaseStopsTheRunAndNeedsNoHandBack(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		f.stuckInADrain("shop")
-		f.steer("shop", handover.Release(true))
+		f.steer("shop", adoption.Release(true))
 		f.expectBlock("shop", cluster.AdoptedValue) // The run has not yet seen that it must stop.
 		f.sweepFor(5 * time.Minute)
 		f.expectBlock("shop", "")
@@ -180,9 +180,9 @@ func TestAForcedReleaseStopsTheRunAndNeedsNoHandBack(t *testing.T) {
 		}
 
 		t.Log("what the stopped run left untidy is CLM's now")
-		executions, tidied := len(f.executions()), len(f.visitsOf(flow.Tidy))
+		executions, cleanedUp := len(f.executions()), len(f.visitsOf(workflow.Tidy))
 		f.sweepFor(time.Hour)
-		if f.expectExecutions(executions); len(f.visitsOf(flow.Tidy)) != tidied {
+		if f.expectExecutions(executions); len(f.visitsOf(workflow.Tidy)) != cleanedUp {
 			t.Error("a released cluster was tidied")
 		}
 	})
@@ -192,11 +192,11 @@ func TestAFrozenDeploymentDoesNotEvenTidy(t *testing.T) {
 	inFleet(t, deployment.Config{Filter: deployment.Filter{Freeze: "second restore"}}, func(t *testing.T, f *fleet) {
 		f.must(target.Fleets.Set(t.Context(), f.Env.Store, target.FleetKey, target.Fleet{Thawed: "first restore"}))
 		f.put(record("shop"))
-		dead := &state.Lock{Run: "gone", Execution: "gone", Workflow: flow.Provision, StartedAt: time.Now()}
-		f.must(state.Items.Set(t.Context(), f.Env.Store, idOf("shop"), state.Cluster{Lock: dead, Untidy: &state.Untidy{Pin: "old"}, Unfinished: true}))
+		dead := &state.Lock{Run: "gone", Execution: "gone", Workflow: workflow.Provision, StartedAt: time.Now()}
+		f.must(state.Items.Set(t.Context(), f.Env.Store, idOf("shop"), state.Cluster{Lock: dead, Footprint: state.Footprint{NeedsCleanUp: &state.NeedsCleanUp{Pin: "old"}}, Unfinished: true}))
 		f.sweepFor(time.Hour)
 		f.expectExecutions(0)
-		if byHand := f.wait(f.start(flow.Provision, `{"cluster": "shop"}`)); !strings.Contains(byHand.Cause, "frozen") {
+		if byHand := f.wait(f.start(workflow.Provision, `{"cluster": "shop"}`)); !strings.Contains(byHand.Cause, "frozen") {
 			t.Errorf("an execution by hand ended with %q", byHand.Cause)
 		}
 		f.must(target.Fleets.Set(t.Context(), f.Env.Store, target.FleetKey, target.Fleet{Thawed: "second restore"}))

@@ -14,61 +14,61 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-dev/slipway/sandbox/scripted"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/steer"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/control"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
 // world is what the scripted steps have made of the clusters: for each step, the version that it last worked from.
 type world struct {
 	mu   sync.Mutex
-	made map[string]map[flow.Function]string
+	made map[string]map[workflow.Function]string
 }
 
 // build gives the steps work that leaves a trace. The roll takes several looks, and leaves a surge until its last.
 func (f *fleet) build() *world {
-	w := &world{made: map[string]map[flow.Function]string{}}
-	write := func(ctx context.Context, r *run.Run, step flow.Function, value string) error {
+	w := &world{made: map[string]map[workflow.Function]string{}}
+	write := func(ctx context.Context, r *run.Run, step workflow.Function, value string) error {
 		return f.Do(ctx, scripted.Call{Name: string(step), Write: true}, func() error {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			if w.made[r.Situation.ID] == nil {
-				w.made[r.Situation.ID] = map[flow.Function]string{}
+				w.made[r.Situation.ID] = map[workflow.Function]string{}
 			}
 			w.made[r.Situation.ID][step] = value
 			return nil
 		})
 	}
-	for _, step := range []flow.Function{flow.TagSubnets, flow.Stacks, flow.ApplyManifests, flow.ReleaseResources, flow.DeleteStacks, flow.DeleteLeftovers} {
+	for _, step := range []workflow.Function{workflow.TagSubnets, workflow.Stacks, workflow.ApplyManifests, workflow.ReleaseResources, workflow.DeleteStacks, workflow.DeleteLeftovers} {
 		f.give(step, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 			time.Sleep(time.Second)
 			return progress.Done("done"), write(ctx, r, step, r.Lock().Version)
 		})
 	}
-	f.give(flow.Cleanup, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+	f.give(workflow.Cleanup, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 		if time.Since(r.Lock().Step.Since) > 2*time.Second {
-			return progress.Done("drained"), write(ctx, r, flow.Cleanup, "")
+			return progress.Done("drained"), write(ctx, r, workflow.Cleanup, "")
 		}
-		if err := r.MarkUntidy(ctx); err != nil {
+		if err := r.MarkForCleanUp(ctx); err != nil {
 			return progress.Result{}, err
 		}
-		return progress.Wait("draining"), write(ctx, r, flow.Cleanup, "surge")
+		return progress.Wait("draining"), write(ctx, r, workflow.Cleanup, "surge")
 	})
 	return w
 }
 
 // ending is all that must be the same after a fault as without one.
 type ending struct {
-	Made                       map[flow.Function]string
-	Lifecycle                  cluster.Lifecycle
-	Current, Next, Last, Ready string
-	Locked, Untidy, Unfinished bool
-	Problems, Running          int
-	Slots                      string
+	Made                             map[workflow.Function]string
+	Lifecycle                        cluster.Lifecycle
+	Current, Next, Last, Ready       string
+	Locked, NeedsCleanUp, Unfinished bool
+	Problems, Running                int
+	Slots                            string
 }
 
 func (f *fleet) ending(w *world, alias string) ending {
@@ -82,7 +82,7 @@ func (f *fleet) ending(w *world, alias string) ending {
 	return ending{
 		Made: maps.Clone(w.made[idOf(alias)]), Lifecycle: known.Reached, Ready: ready.Reason, Problems: len(known.Status.Problems),
 		Current: known.Status.CurrentVersion, Next: known.Status.NextVersion, Last: known.Status.LastVersion,
-		Locked: known.Lock != nil, Untidy: known.Untidy != nil, Unfinished: known.Unfinished, Slots: string(slots.Body), Running: len(f.running()),
+		Locked: known.Lock != nil, NeedsCleanUp: known.NeedsCleanUp != nil, Unfinished: known.Unfinished, Slots: string(slots.Body), Running: len(f.running()),
 	}
 }
 
@@ -130,7 +130,7 @@ func TestAFaultAtAnyWriteToTheTableOrStartOfAWorkflowChangesNoEnding(t *testing.
 		"new commit":   func(f *fleet) { f.push("stable", "v2") },
 		"decommission": func(f *fleet) { f.ask("shop", cluster.DecommissionRequested) },
 		"change in mid-run": func(f *fleet) {
-			f.steer("shop", steer.Run(flow.Options{}))
+			f.steer("shop", control.Run(workflow.Options{}))
 			f.pass(1500 * time.Millisecond)
 			f.set("shop", "image", "new")
 		},
@@ -209,8 +209,8 @@ func TestTwoHundredWritesReachTwentyClustersThroughRandomFaults(t *testing.T) {
 				f.must(err)
 				f.expectApplied(stored.Cluster.Alias, stored.Generation)
 				end := f.ending(w, stored.Cluster.Alias)
-				want := map[flow.Function]string{flow.TagSubnets: end.Current, flow.Stacks: end.Current, flow.ApplyManifests: end.Current, flow.Cleanup: ""}
-				if !maps.Equal(end.Made, want) || end.Slots != "{}" || end.Running > 0 || end.Untidy {
+				want := map[workflow.Function]string{workflow.TagSubnets: end.Current, workflow.Stacks: end.Current, workflow.ApplyManifests: end.Current, workflow.Cleanup: ""}
+				if !maps.Equal(end.Made, want) || end.Slots != "{}" || end.Running > 0 || end.NeedsCleanUp {
 					t.Errorf("seed %d: cluster %s ends as %+v", seed, stored.Cluster.Alias, end)
 				}
 			}

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/rollout"
-	"github.com/slipway-dev/slipway/shared/store"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 

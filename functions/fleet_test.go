@@ -10,40 +10,31 @@ import (
 	"testing/synctest"
 	"time"
 
-	applymanifests "github.com/slipway-dev/slipway/functions/apply-manifests"
-	"github.com/slipway-dev/slipway/functions/begin"
-	"github.com/slipway-dev/slipway/functions/cleanup"
-	deleteleftovers "github.com/slipway-dev/slipway/functions/delete-leftovers"
-	deletestacks "github.com/slipway-dev/slipway/functions/delete-stacks"
-	generatesecrets "github.com/slipway-dev/slipway/functions/generate-secrets"
-	karpenterpools "github.com/slipway-dev/slipway/functions/karpenter-pools"
-	peervpcs "github.com/slipway-dev/slipway/functions/peer-vpcs"
-	planstep "github.com/slipway-dev/slipway/functions/plan"
-	releaseresources "github.com/slipway-dev/slipway/functions/release-resources"
-	rollnodes "github.com/slipway-dev/slipway/functions/roll-nodes"
-	runservices "github.com/slipway-dev/slipway/functions/run-services"
-	"github.com/slipway-dev/slipway/functions/stacks"
-	tagsubnets "github.com/slipway-dev/slipway/functions/tag-subnets"
-	"github.com/slipway-dev/slipway/functions/tidy"
-	waitforapi "github.com/slipway-dev/slipway/functions/wait-for-api"
 	"github.com/slipway-dev/slipway/sandbox/scripted"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/dispatch"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/steer"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/engine/cleanup"
+	"github.com/slipway-dev/slipway/shared/engine/control"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/step"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+	"github.com/slipway-dev/slipway/shared/steps"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
-var steps = []run.Step{
-	begin.Step, planstep.Step, tagsubnets.Step, stacks.Step, waitforapi.Step, rollnodes.Step, applymanifests.Step, karpenterpools.Step, cleanup.Step,
-	releaseresources.Step, deletestacks.Step, deleteleftovers.Step, tidy.Step, generatesecrets.Step, runservices.Step, peervpcs.Step,
-}
+// harnesses has one for each function. Of the steps that share one, it is the one without an ID of its own.
+var harnesses = func() []run.Harness {
+	all := []run.Harness{steps.Begin.Harness(), steps.Planner.Gate(workflow.Payload{}), cleanup.Harness}
+	for _, served := range steps.ByFunction() {
+		all = append(all, served[slices.IndexFunc(served, func(s step.Step) bool { return s.ID == "" })].Harness())
+	}
+	return all
+}()
 
 type work func(context.Context, *run.Run) (progress.Result, error)
 
@@ -53,14 +44,14 @@ type fleet struct {
 	t *testing.T
 
 	mu      sync.Mutex
-	work    map[flow.Function]work
+	work    map[workflow.Function]work
 	visits  []visit
 	writing map[string]string
 }
 
 type visit struct {
 	cluster    string
-	step       flow.Function
+	step       workflow.Function
 	generation int64
 	at         time.Time
 }
@@ -68,9 +59,9 @@ type visit struct {
 func inFleet(t *testing.T, config deployment.Config, test func(*testing.T, *fleet)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		f := &fleet{t: t, work: map[flow.Function]work{}, writing: map[string]string{}}
+		f := &fleet{t: t, work: map[workflow.Function]work{}, writing: map[string]string{}}
 		var err error
-		f.Deployment, err = scripted.Start(t.Context(), config, steps, f.step)
+		f.Deployment, err = scripted.Start(t.Context(), config, harnesses, f.step)
 		f.must(err)
 		defer f.Close()
 		f.push("stable", "v1")
@@ -85,7 +76,7 @@ func (f *fleet) must(err error) {
 	}
 }
 
-func (f *fleet) step(ctx context.Context, step flow.Function, r *run.Run) (progress.Result, error) {
+func (f *fleet) step(ctx context.Context, step workflow.Function, r *run.Run) (progress.Result, error) {
 	id := r.Situation.ID
 	f.mu.Lock()
 	if other := f.writing[id]; other != "" {
@@ -104,21 +95,21 @@ func (f *fleet) step(ctx context.Context, step flow.Function, r *run.Run) (progr
 	switch {
 	case do != nil:
 		return do(ctx, r)
-	case step == flow.Begin:
+	case step == workflow.Begin:
 		return progress.Done("pinned"), r.Update(ctx, func(known *state.Cluster) {
 			version := fmt.Sprintf("%.6s#%d", known.Lock.Revision.Snapshot, known.Lock.Revision.Generation)
 			known.Lock.Pin, known.Lock.Version, known.Status.NextVersion = version, version, version
 			known.Lock.Protected = r.Situation.Record.Cluster.ConfigItems["slipway_deletion_protection"] == "true"
 		})
-	case step == flow.Tidy:
-		return progress.Done("tidy"), r.Update(ctx, func(known *state.Cluster) { known.Untidy = nil })
+	case step == workflow.Tidy:
+		return progress.Done("tidy"), r.Update(ctx, func(known *state.Cluster) { known.NeedsCleanUp = nil })
 	default:
 		return progress.Done("done"), nil
 	}
 }
 
 // give sets a step's work. Nil restores success.
-func (f *fleet) give(step flow.Function, do work) {
+func (f *fleet) give(step workflow.Function, do work) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.work[step] = do
@@ -130,10 +121,10 @@ func fails(err error) work {
 
 // blocked is a drain that a budget holds.
 func blocked(ctx context.Context, r *run.Run) (progress.Result, error) {
-	return progress.Wait("pod shop/db-0 is held by budget shop/db"), r.MarkUntidy(ctx)
+	return progress.Wait("pod shop/db-0 is held by budget shop/db"), r.MarkForCleanUp(ctx)
 }
 
-func (f *fleet) visitsOf(step flow.Function) []visit {
+func (f *fleet) visitsOf(step workflow.Function) []visit {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(f.visits), func(v visit) bool { return v.step != step })
@@ -190,9 +181,9 @@ func (f *fleet) ask(alias string, lifecycle cluster.Lifecycle) {
 	f.edit(alias, func(c *cluster.Cluster) { c.LifecycleStatus = lifecycle })
 }
 
-func (f *fleet) steer(alias string, command steer.Command) {
+func (f *fleet) steer(alias string, command control.Command) {
 	f.t.Helper()
-	_, err := steer.Apply(f.t.Context(), f.Env, idOf(alias), command)
+	_, err := control.Apply(f.t.Context(), f.Env, idOf(alias), command)
 	f.must(err)
 	f.must(dispatch.Cluster(f.t.Context(), f.Env, idOf(alias)))
 }
@@ -238,7 +229,7 @@ func (f *fleet) expectApplied(alias string, generation int64) {
 
 // executions lists those that are for a cluster, newest first.
 func (f *fleet) executions() []runner.Execution {
-	return slices.DeleteFunc(f.Runner.List(), func(e runner.Execution) bool { return e.Parent != "" || e.Workflow == flow.Rollout })
+	return slices.DeleteFunc(f.Runner.List(), func(e runner.Execution) bool { return e.Parent != "" || e.Workflow == workflow.Rollout })
 }
 
 func (f *fleet) expectExecutions(want int) {
@@ -248,7 +239,7 @@ func (f *fleet) expectExecutions(want int) {
 	}
 }
 
-func (f *fleet) start(workflow flow.Workflow, input string) runner.Execution {
+func (f *fleet) start(workflow workflow.Workflow, input string) runner.Execution {
 	f.t.Helper()
 	execution, err := f.Runner.Start(workflow, "", []byte(input))
 	f.must(err)

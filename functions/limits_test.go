@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/capacity"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/rollout"
-	"github.com/slipway-dev/slipway/shared/run"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/capacity"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // crowd counts the clusters that are at work at once, in the fleet and in each account and region.
@@ -25,7 +25,7 @@ type crowd struct {
 
 func watchCrowd(f *fleet, took time.Duration) *crowd {
 	c := &crowd{now: map[string]int{}, most: map[string]int{}}
-	f.give(flow.Stacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
+	f.give(workflow.Stacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
 		c.move(&r.Situation.Record.Cluster, 1)
 		time.Sleep(took)
 		c.move(&r.Situation.Record.Cluster, -1)
@@ -67,7 +67,7 @@ func TestABurstOfChangesKeepsEveryLimitAndLosesNothing(t *testing.T) {
 			f.pass(time.Millisecond)
 		}
 		f.expectReady("c0039", cluster.Unknown, capacity.Full)
-		if byHand := f.wait(f.start(flow.Provision, `{"cluster": "c0039"}`)); !strings.Contains(byHand.Cause, "at its limit") {
+		if byHand := f.wait(f.start(workflow.Provision, `{"cluster": "c0039"}`)); !strings.Contains(byHand.Cause, "at its limit") {
 			t.Errorf("an execution by hand ended as %s: %s", byHand.Status, byHand.Cause)
 		}
 		f.pass(20 * time.Minute) // Without a sweep.

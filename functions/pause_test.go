@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/state"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 func TestAPauseThatHeldNothingBackHidesNoFailureAndNoWaitingPlan(t *testing.T) {
@@ -19,7 +19,7 @@ func TestAPauseThatHeldNothingBackHidesNoFailureAndNoWaitingPlan(t *testing.T) {
 		f.reviews()
 		f.ready("guarded")
 		f.ready("broken")
-		f.give(flow.Stacks, func(context.Context, *run.Run) (progress.Result, error) {
+		f.give(workflow.Stacks, func(context.Context, *run.Run) (progress.Result, error) {
 			return progress.Result{}, fault.Failed("StackFailed", "no such image")
 		})
 		f.set("guarded", "slipway_require_approval", "always")

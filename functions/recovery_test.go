@@ -8,14 +8,14 @@ import (
 	"testing"
 	"time"
 
-	applymanifests "github.com/slipway-dev/slipway/functions/apply-manifests"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/deployment/deploymenttest"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/run"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/deployment/deploymenttest"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+	"github.com/slipway-dev/slipway/shared/steps/manifests"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
@@ -33,13 +33,13 @@ func TestTheSweepRecoversAMissedEvent(t *testing.T) {
 
 func TestAFailedClusterIsRetriedWithGrowingDelay(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
-		f.give(flow.Stacks, fails(fault.Failed("StackFailed", "resource Bucket: already exists")))
+		f.give(workflow.Stacks, fails(fault.Failed("StackFailed", "resource Bucket: already exists")))
 		f.put(record("shop"))
 		f.pass(time.Second)
 		f.sweepFor(40 * time.Minute)
 
 		var gaps []time.Duration
-		for tries := f.visitsOf(flow.Stacks); len(tries) > 1; tries = tries[1:] {
+		for tries := f.visitsOf(workflow.Stacks); len(tries) > 1; tries = tries[1:] {
 			gaps = append(gaps, tries[1].at.Sub(tries[0].at).Round(time.Minute))
 		}
 		if want := []time.Duration{2 * time.Minute, 4 * time.Minute, 8 * time.Minute, 16 * time.Minute}; !slices.Equal(gaps, want) {
@@ -54,7 +54,7 @@ func TestAFailedClusterIsRetriedWithGrowingDelay(t *testing.T) {
 			t.Errorf("the execution failed with %s: %s", last.Error, last.Cause)
 		}
 
-		f.give(flow.Stacks, nil)
+		f.give(workflow.Stacks, nil)
 		f.set("shop", "bucket", "another")
 		f.pass(time.Second)
 		f.expectApplied("shop", 2)
@@ -64,10 +64,10 @@ func TestAFailedClusterIsRetriedWithGrowingDelay(t *testing.T) {
 func TestRevertingAChannelRepairsWhatItsFailedRunChanged(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		f.ready("shop")
-		f.give(flow.ApplyManifests, fails(fault.Invalid("BadObject", "no")))
+		f.give(workflow.ApplyManifests, fails(fault.Invalid("BadObject", "no")))
 		f.push("stable", "v2")
 		f.pass(time.Minute)
-		f.give(flow.ApplyManifests, nil)
+		f.give(workflow.ApplyManifests, nil)
 		f.push("stable", "v1")
 		f.pass(time.Minute)
 		f.expectApplied("shop", 1)
@@ -77,8 +77,8 @@ func TestRevertingAChannelRepairsWhatItsFailedRunChanged(t *testing.T) {
 
 func TestAPassingErrorIsRetriedWithinTheRun(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
-		f.give(flow.TagSubnets, func(context.Context, *run.Run) (progress.Result, error) {
-			if len(f.visitsOf(flow.TagSubnets)) < 4 {
+		f.give(workflow.TagSubnets, func(context.Context, *run.Run) (progress.Result, error) {
+			if len(f.visitsOf(workflow.TagSubnets)) < 4 {
 				return progress.Result{}, fault.Transient("Unavailable", "throttled")
 			}
 			return progress.Done("tagged"), nil
@@ -92,7 +92,7 @@ func TestAPassingErrorIsRetriedWithinTheRun(t *testing.T) {
 
 func TestAFailureInTheChildIsTidiedAndReportedInItsOwnWords(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
-		f.give(flow.Cleanup, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Cleanup, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 			if time.Since(r.Lock().Step.Since) < 30*time.Second {
 				return blocked(ctx, r)
 			}
@@ -101,8 +101,8 @@ func TestAFailureInTheChildIsTidiedAndReportedInItsOwnWords(t *testing.T) {
 		f.put(record("shop"))
 		f.pass(90 * time.Second)
 		f.expectReady("shop", cluster.False, "DrainTimedOut")
-		if top := f.executions()[0]; top.Cause != "node a is still held" || f.state("shop").Untidy != nil {
-			t.Errorf("the cause is %q, and untidy is %v", top.Cause, f.state("shop").Untidy)
+		if top := f.executions()[0]; top.Cause != "node a is still held" || f.state("shop").NeedsCleanUp != nil {
+			t.Errorf("the cause is %q, and untidy is %v", top.Cause, f.state("shop").NeedsCleanUp)
 		}
 	})
 }
@@ -112,7 +112,7 @@ func TestAStoppedExecutionIsTidiedReleasedAndRetried(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 				f.MuteStatusChanges.Store(muted)
-				f.give(flow.Cleanup, blocked)
+				f.give(workflow.Cleanup, blocked)
 				f.put(record("shop"))
 				f.pass(time.Minute)
 				_, err := f.Runner.Stop(f.executions()[0].ARN, "", "")
@@ -122,10 +122,10 @@ func TestAStoppedExecutionIsTidiedReleasedAndRetried(t *testing.T) {
 					f.sweepFor(time.Minute)
 				}
 				f.expectReady("shop", cluster.False, "ExecutionEnded")
-				if known := f.state("shop"); known.Lock != nil || known.Untidy != nil {
-					t.Fatalf("the lock is %v, and untidy is %v", known.Lock, known.Untidy)
+				if known := f.state("shop"); known.Lock != nil || known.NeedsCleanUp != nil {
+					t.Fatalf("the lock is %v, and untidy is %v", known.Lock, known.NeedsCleanUp)
 				}
-				f.give(flow.Cleanup, nil)
+				f.give(workflow.Cleanup, nil)
 				f.sweepFor(4 * time.Minute)
 				f.expectApplied("shop", 1)
 			})
@@ -136,7 +136,7 @@ func TestAStoppedExecutionIsTidiedReleasedAndRetried(t *testing.T) {
 func TestASuccessorWaitsForAnInvocationThatOutlivesItsRun(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		var stopped error
-		f.give(flow.Stacks, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Stacks, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 			if r.Lock().Revision.Generation > 1 {
 				return progress.Done("done"), nil
 			}
@@ -161,10 +161,10 @@ func TestASuccessorWaitsForAnInvocationThatOutlivesItsRun(t *testing.T) {
 func TestAStepOfARunThatLostItsLockDoesNothing(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		f.ready("shop")
-		step := run.Step{Function: flow.Stacks, Unopened: true, Do: func(context.Context, *run.Run) (progress.Result, error) {
+		step := run.Harness{Function: workflow.Stacks, Unopened: true, Do: func(context.Context, *run.Run) (progress.Result, error) {
 			return progress.Result{}, errors.New("the step ran")
 		}}
-		_, err := step.Invoke(t.Context(), f.Env, flow.Payload{Cluster: idOf("shop"), Run: f.executions()[0].Name})
+		_, err := step.Invoke(t.Context(), f.Env, workflow.Payload{Cluster: idOf("shop"), Run: f.executions()[0].Name})
 		if fault.Classify(err).Kind != fault.KindLockLost {
 			t.Errorf("a redriven step returned %v", err)
 		}
@@ -173,9 +173,9 @@ func TestAStepOfARunThatLostItsLockDoesNothing(t *testing.T) {
 
 func TestEveryWaitInTheParentEndsWithinItsHistory(t *testing.T) {
 	// All such loops slow down alike, so the one with the latest deadline stands for them.
-	slowest := applymanifests.Step
+	slowest := manifests.Step.Harness()
 	loops := 0
-	for _, step := range steps {
+	for _, step := range harnesses {
 		if !step.Long {
 			loops++
 			if step.Timeout == 0 || step.Timeout > slowest.Timeout {
@@ -193,7 +193,7 @@ func TestEveryWaitInTheParentEndsWithinItsHistory(t *testing.T) {
 		history, err := f.Runner.History(f.executions()[0].ARN)
 		f.must(err)
 		var hours time.Duration
-		for _, step := range steps {
+		for _, step := range harnesses {
 			if !step.Long {
 				hours += step.Timeout
 			}
@@ -209,10 +209,10 @@ func TestAHugeSecretErrorLeavesPayloadsSmallAndClean(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		log := &deploymenttest.Transcript{}
 		f.Env.Log = log
-		f.give(flow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
 			r.Masker.Add(secret)
 			text := strings.Repeat(`"server said" `+secret+"\x1b[2J<\n", 10_000)
-			if len(f.visitsOf(flow.Cleanup)) < 3 {
+			if len(f.visitsOf(workflow.Cleanup)) < 3 {
 				return progress.Wait("%s", text), nil
 			}
 			return progress.Result{}, errors.New(text)

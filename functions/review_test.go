@@ -7,34 +7,34 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/plan/approval"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/settings"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/steer"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/approval"
+	"github.com/slipway-dev/slipway/shared/engine/control"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
 // reviews has begin read the record's settings, and the plan step wait unless the revision is approved.
 func (f *fleet) reviews() {
-	f.give(flow.Begin, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+	f.give(workflow.Begin, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 		parsed, err := settings.ForCluster(&r.Situation.Record.Cluster)
 		f.must(err)
 		return progress.Done("pinned"), r.Update(ctx, func(known *state.Cluster) { known.Lock.Review, known.Lock.Version = parsed.Review, "v" })
 	})
-	f.give(flow.Plan, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+	f.give(workflow.Plan, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 		if r.State().Review.ApprovalFor(r.Lock().Revision) != nil {
 			return progress.Done("approved"), nil
 		}
 		f.must(r.Update(ctx, func(known *state.Cluster) {
 			known.Review.Pending = &state.Proposal{Revision: known.Lock.Revision, Digest: "d"}
 		}))
-		return progress.Result{}, run.Park(time.Time{}, state.AwaitingApproval, "the plan needs approval")
+		return progress.Result{}, run.Suspend(time.Time{}, state.AwaitingApproval, "the plan needs approval")
 	})
 }
 
@@ -46,7 +46,7 @@ func TestWaitingForApprovalIsIntendedAndCostsNothing(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		f.reviews()
 		f.ready("demo")
-		if len(f.visitsOf(flow.Plan)) > 0 {
+		if len(f.visitsOf(workflow.Plan)) > 0 {
 			t.Fatal("a cluster that asks for no approval was planned")
 		}
 		f.set("demo", "slipway_require_approval", "always")
@@ -61,7 +61,7 @@ func TestWaitingForApprovalIsIntendedAndCostsNothing(t *testing.T) {
 		f.expectApplied("demo", 2)
 
 		t.Log("the approval is spent")
-		f.steer("demo", steer.Run(flow.Options{}))
+		f.steer("demo", control.Run(workflow.Options{}))
 		f.pass(time.Minute)
 		f.expectReady("demo", cluster.Unknown, state.AwaitingApproval)
 	})
@@ -73,17 +73,17 @@ func TestANewerRevisionVoidsAnApproval(t *testing.T) {
 		f.ready("demo")
 		f.set("demo", "slipway_require_approval", "always")
 		f.pass(time.Minute)
-		f.steer("demo", steer.Pause(""))
+		f.steer("demo", control.Pause(""))
 		f.steer("demo", approval.Approve("", "someone"))
 		f.set("demo", "colour", "red")
-		f.steer("demo", steer.Resume)
+		f.steer("demo", control.Resume)
 		f.pass(time.Minute)
 		f.expectReady("demo", cluster.Unknown, state.AwaitingApproval)
 
 		t.Log("and the plan that was waiting, before any run has seen the revision")
-		f.steer("demo", steer.Pause(""))
+		f.steer("demo", control.Pause(""))
 		f.set("demo", "colour", "blue")
-		if _, err := steer.Apply(t.Context(), f.Env, idOf("demo"), approval.Approve("d", "someone")); fault.ReasonOf(err) != approval.NothingToApprove {
+		if _, err := control.Apply(t.Context(), f.Env, idOf("demo"), approval.Approve("d", "someone")); fault.ReasonOf(err) != approval.NothingToApprove {
 			t.Errorf("the approval gave %v", err)
 		}
 	})
@@ -100,10 +100,10 @@ func TestTheSweepChecksForDriftOnceInEachInterval(t *testing.T) {
 		}
 		f.expectApplied("demo", 2)
 
-		f.steer("demo", steer.Pause(""))
+		f.steer("demo", control.Pause(""))
 		f.sweepFor(2 * time.Hour)
 		f.set("demo", "slipway_drift_interval", "off")
-		f.steer("demo", steer.Resume)
+		f.steer("demo", control.Resume)
 		f.sweepFor(2 * time.Hour)
 		if checks := f.driftChecks(); checks != 2 {
 			t.Errorf("a cluster that was paused, then had the checks turned off, has had %d", checks)

@@ -12,18 +12,18 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-dev/slipway/sandbox/scripted"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/dispatch"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/rollout"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/steer"
-	"github.com/slipway-dev/slipway/shared/target"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/control"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
@@ -35,7 +35,7 @@ func inSmallFleet(t *testing.T, test func(*testing.T, *fleet)) {
 			f.add(alias)
 		}
 		f.pass(time.Minute)
-		f.give(flow.Stacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Stacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
 			if strings.HasPrefix(r.Situation.Head.Version, "bad") {
 				return progress.Result{}, fault.Failed("NodeDidNotJoin", "the image never joins")
 			}
@@ -90,9 +90,9 @@ func (f *fleet) expectRollout(status rollout.Status, fragment string) {
 	}
 }
 
-func (f *fleet) order(verb rollout.Verb, order rollout.Order) {
+func (f *fleet) commandRollout(verb rollout.Verb, options rollout.Options) {
 	f.t.Helper()
-	f.must(rollout.Steer(f.t.Context(), f.Env, "stable", verb, order, func(ctx context.Context, id string) error { return dispatch.Cluster(ctx, f.Env, id) }))
+	f.must(rollout.Control(f.t.Context(), f.Env, "stable", verb, options, func(ctx context.Context, id string) error { return dispatch.Cluster(ctx, f.Env, id) }))
 }
 
 func TestByDefaultATrialGoesFirstAndProductionLast(t *testing.T) {
@@ -117,7 +117,7 @@ func TestABadCommitStopsAtTheTrialWhateverElseStartsRuns(t *testing.T) {
 
 		f.set("prod-a", "size", "larger")
 		f.add("prod-new")
-		f.steer("prod-b", steer.Run(flow.Options{}))
+		f.steer("prod-b", control.Run(workflow.Options{}))
 		f.sweepFor(time.Hour)
 		f.expectApplied("prod-a", 2)
 		f.expectVersions("test-b=v1 prod-a=v1 prod-b=v1 prod-new=v1")
@@ -149,7 +149,7 @@ func TestHarmDuringTheSoakHaltsAndRollsBack(t *testing.T) {
 func TestTroublesThatPassOrWereThereBeforeHaltNothing(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
 		f.Troubles.Set("test-a", "node old is not Ready")
-		f.give(flow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
 			if r.Situation.Alias() == "prod-b" {
 				return progress.Result{}, fault.Failed("Broken", "as it has been for weeks")
 			}
@@ -198,11 +198,11 @@ waves:
 
 func TestATrialClusterThatIsPausedMidwayGetsASubstitute(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
-		f.give(flow.Cleanup, blocked)
+		f.give(workflow.Cleanup, blocked)
 		f.push("stable", "v2")
 		f.pass(time.Minute)
-		f.steer("test-a", steer.Pause(""))
-		f.give(flow.Cleanup, nil)
+		f.steer("test-a", control.Pause(""))
+		f.give(workflow.Cleanup, nil)
 		f.pass(5 * time.Minute)
 		f.expectVersions("test-a=v1 test-b=v2 prod-a=v1")
 		f.expectRollout(rollout.Running, "wave trial soaks")
@@ -213,7 +213,7 @@ func TestAWaveMayFailUpToItsBudget(t *testing.T) {
 	for budget, want := range map[string]rollout.Status{"1": rollout.Halted, "49%": rollout.Halted, "2": rollout.Finished, "50%": rollout.Finished} {
 		t.Run(budget, func(t *testing.T) {
 			inSmallFleet(t, func(t *testing.T, f *fleet) {
-				f.give(flow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
+				f.give(workflow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
 					if strings.HasPrefix(r.Situation.Alias(), "test") {
 						return progress.Result{}, fault.Failed("No", "no")
 					}
@@ -251,23 +251,23 @@ func TestPeopleCanPauseResumePromoteAndAbort(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
 		f.push("stable", "v2")
 		f.pass(time.Minute)
-		f.order(rollout.Pause, rollout.Order{Reason: "lunch"})
+		f.commandRollout(rollout.Pause, rollout.Options{Reason: "lunch"})
 		f.sweepFor(time.Hour)
 		f.expectRollout(rollout.Paused, "lunch")
-		f.order(rollout.Resume, rollout.Order{})
+		f.commandRollout(rollout.Resume, rollout.Options{})
 		f.pass(5 * time.Minute)
 		f.expectVersions("test-a=v2 test-b=v1")
 
-		f.order(rollout.Promote, rollout.Order{})
+		f.commandRollout(rollout.Promote, rollout.Options{})
 		f.pass(time.Minute)
 		f.expectVersions("test-b=v2 prod-a=v1")
-		f.order(rollout.Abort, rollout.Order{})
+		f.commandRollout(rollout.Abort, rollout.Options{})
 		f.sweepFor(time.Hour)
 		f.expectVersions("test-a=v2 test-b=v2 prod-a=v1")
-		f.order(rollout.Abort, rollout.Order{Rollback: true})
+		f.commandRollout(rollout.Abort, rollout.Options{Rollback: true})
 		f.pass(time.Minute)
 		f.expectVersions("test-a=v1 test-b=v1 prod-a=v1")
-		if err := rollout.Steer(t.Context(), f.Env, "stable", rollout.Resume, rollout.Order{}, nil); fault.Classify(err).Kind != fault.KindRefused {
+		if err := rollout.Control(t.Context(), f.Env, "stable", rollout.Resume, rollout.Options{}, nil); fault.Classify(err).Kind != fault.KindRefused {
 			t.Errorf("resuming after the rollback gave %v", err)
 		}
 	})
@@ -286,7 +286,7 @@ func TestARollbackCatchesAnAdmissionOnItsWay(t *testing.T) {
 		if f.pass(10 * time.Second); !held.Load() {
 			t.Fatal("no cluster is being admitted")
 		}
-		f.order(rollout.Abort, rollout.Order{Rollback: true})
+		f.commandRollout(rollout.Abort, rollout.Options{Rollback: true})
 		f.sweepFor(10 * time.Minute)
 		f.expectRollout(rollout.RolledBack, "")
 		f.expectVersions("test-a=v1 test-b=v1 prod-a=v1 prod-b=v1")
@@ -295,14 +295,14 @@ func TestARollbackCatchesAnAdmissionOnItsWay(t *testing.T) {
 
 func TestResumingAHaltTriesTheFailedClusterAgain(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
-		f.give(flow.Cleanup, fails(fault.Failed("Quota", "no capacity")))
+		f.give(workflow.Cleanup, fails(fault.Failed("Quota", "no capacity")))
 		f.push("stable", "v2")
 		f.pass(time.Minute)
-		f.order(rollout.Resume, rollout.Order{})
+		f.commandRollout(rollout.Resume, rollout.Options{})
 		f.pass(time.Minute)
 		f.expectRollout(rollout.Halted, "no capacity")
-		f.give(flow.Cleanup, nil)
-		f.order(rollout.Resume, rollout.Order{})
+		f.give(workflow.Cleanup, nil)
+		f.commandRollout(rollout.Resume, rollout.Options{})
 		f.pass(30 * time.Minute)
 		f.expectRollout(rollout.Finished, "4 clusters updated")
 	})
@@ -322,25 +322,25 @@ func TestANewerCommitSupersedesAndStartsAgainAtTheTrial(t *testing.T) {
 
 func TestExpeditingSkipsSoaksAndWindowsButNotTheTrial(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
-		f.give(flow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
 			if !r.Situation.Expedited() {
-				return progress.Result{}, run.Park(time.Now().Add(48*time.Hour), "OutsideWindow", "the window is shut")
+				return progress.Result{}, run.Suspend(time.Now().Add(48*time.Hour), "OutsideWindow", "the window is shut")
 			}
 			return progress.Done("done"), nil
 		})
-		urgent := rollout.Order{Expedite: true, Reason: "kernel patch"}
+		urgent := rollout.Options{Expedite: true, Reason: "kernel patch"}
 		f.push("stable", "bad")
-		f.order(rollout.Resume, urgent)
+		f.commandRollout(rollout.Resume, urgent)
 		f.pass(time.Minute)
 		f.expectRollout(rollout.Halted, "test-a")
 
 		f.push("stable", "v2")
 		f.sweepFor(time.Hour)
 		f.expectRollout(rollout.Running, "test-a: the window is shut")
-		f.order(rollout.Resume, urgent)
+		f.commandRollout(rollout.Resume, urgent)
 		f.pass(time.Minute)
 		f.expectRollout(rollout.Finished, "4 clusters updated")
-		if err := (rollout.Order{Expedite: true}).Check(rollout.Resume); err == nil {
+		if err := (rollout.Options{Expedite: true}).Check(rollout.Resume); err == nil {
 			t.Error("expediting needs no reason")
 		}
 	})
@@ -352,7 +352,7 @@ func (f *fleet) pauseAll(pause *state.Pause) {
 
 func TestPausingTheFleetStopsRunsAndDoesNotLetARolloutSlipThrough(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
-		f.give(flow.Cleanup, blocked)
+		f.give(workflow.Cleanup, blocked)
 		f.push("stable", "v2")
 		f.pass(time.Minute)
 		f.pauseAll(&state.Pause{Reason: "incident"})
@@ -362,7 +362,7 @@ func TestPausingTheFleetStopsRunsAndDoesNotLetARolloutSlipThrough(t *testing.T) 
 		f.expectReady("prod-a", cluster.Unknown, target.Paused)
 		f.expectRollout(rollout.Running, "wave trial")
 
-		f.give(flow.Cleanup, nil)
+		f.give(workflow.Cleanup, nil)
 		f.pauseAll(nil)
 		f.pass(time.Minute)
 		f.expectApplied("prod-a", 2)
@@ -371,7 +371,7 @@ func TestPausingTheFleetStopsRunsAndDoesNotLetARolloutSlipThrough(t *testing.T) 
 }
 
 func (f *fleet) rolloutExecutions() []runner.Execution {
-	return slices.DeleteFunc(f.Runner.List(), func(e runner.Execution) bool { return e.Workflow != flow.Rollout })
+	return slices.DeleteFunc(f.Runner.List(), func(e runner.Execution) bool { return e.Workflow != workflow.Rollout })
 }
 
 func TestARolloutOutlivesItsExecutions(t *testing.T) {
@@ -380,7 +380,7 @@ func TestARolloutOutlivesItsExecutions(t *testing.T) {
 		f.pass(time.Minute)
 		_, err := f.Runner.Stop(f.rolloutExecutions()[0].ARN, "", "")
 		f.must(err)
-		f.wait(f.start(flow.Rollout, `{"channel": "stable"}`))
+		f.wait(f.start(workflow.Rollout, `{"channel": "stable"}`))
 		f.pass(31 * time.Hour)
 		f.expectRollout(rollout.Finished, "4 clusters updated")
 		for _, execution := range f.rolloutExecutions() {

@@ -6,23 +6,23 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/dispatch"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/rollout"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/steer"
-	"github.com/slipway-dev/slipway/shared/target"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/engine/control"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 func TestATrialThatIsRolledBackDuringItsSoakHalts(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
 		f.push("stable", "v2")
 		f.pass(5 * time.Minute)
-		f.steer("test-a", steer.Rollback)
+		f.steer("test-a", control.Rollback)
 		f.pass(time.Hour)
 		f.expectVersions("test-a=v1 test-b=v1 prod-a=v1")
 		f.expectRollout(rollout.Halted, "test-a: someone rolled it back")
@@ -56,15 +56,15 @@ func TestATrialWhoseAPIServerDiesHaltsThoughItMissedACheckBefore(t *testing.T) {
 
 func TestATrialThatWaitsHoldsUpNoWaveOnceItIsPromoted(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
-		f.give(flow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Cleanup, func(_ context.Context, r *run.Run) (progress.Result, error) {
 			if r.Situation.Alias() == "test-a" {
-				return progress.Result{}, run.Park(time.Now().Add(48*time.Hour), "OutsideWindow", "the window is shut")
+				return progress.Result{}, run.Suspend(time.Now().Add(48*time.Hour), "OutsideWindow", "the window is shut")
 			}
 			return progress.Done("done"), nil
 		})
 		f.pushWith("v2", "waves: [{name: trial, count: 1}, {name: rest, concurrency: 1}]")
 		f.pass(time.Minute)
-		f.order(rollout.Promote, rollout.Order{})
+		f.commandRollout(rollout.Promote, rollout.Options{})
 		f.pass(5 * time.Minute)
 		f.expectVersions("test-a=v1 test-b=v2 prod-a=v2 prod-b=v2")
 	})
@@ -83,7 +83,7 @@ func TestATrialsRollbackIsNotUndoneByALookThatWasUnderWay(t *testing.T) {
 		start := func(ctx context.Context, id string) error { return dispatch.Cluster(ctx, f.Env, id) }
 		world := rollout.World{Dispatch: start, Troubles: func(ctx context.Context, s target.Situation) []string {
 			if s.Alias() == "test-b" {
-				ordered = rollout.Steer(ctx, f.Env, "stable", rollout.Abort, rollout.Order{Rollback: true}, start)
+				ordered = rollout.Control(ctx, f.Env, "stable", rollout.Abort, rollout.Options{Rollback: true}, start)
 				time.Sleep(20 * time.Second)
 			}
 			return nil

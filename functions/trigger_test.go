@@ -9,15 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/store"
-	"github.com/slipway-dev/slipway/shared/target"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 func TestOneWriteStartsOneRunHoweverOftenItIsDelivered(t *testing.T) {
@@ -79,10 +79,10 @@ func TestARecordThatIsDamagedOrGoneDestroysNothing(t *testing.T) {
 				f.expectReady("shop", cluster.False, reason)
 				f.expectExecutions(1)
 
-				if byHand := f.wait(f.start(flow.Decommission, `{"cluster": "shop"}`)); byHand.Error == "" {
+				if byHand := f.wait(f.start(workflow.Decommission, `{"cluster": "shop"}`)); byHand.Error == "" {
 					t.Errorf("decommissioning by hand ended as %s", byHand.Status)
 				}
-				if len(f.visitsOf(flow.ReleaseResources)) > 0 {
+				if len(f.visitsOf(workflow.ReleaseResources)) > 0 {
 					t.Error("the teardown began")
 				}
 			})
@@ -93,11 +93,11 @@ func TestARecordThatIsDamagedOrGoneDestroysNothing(t *testing.T) {
 func TestAChangeInMidRunTakesOverAndInheritsWhatIsHalfDone(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		f.ready("shop")
-		f.give(flow.Cleanup, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Cleanup, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 			if r.Lock().Revision.Generation == 2 {
 				return blocked(ctx, r)
 			}
-			if r.State().Untidy == nil {
+			if r.State().NeedsCleanUp == nil {
 				t.Error("the newer revision did not inherit the temporary changes")
 			}
 			return progress.Done("done"), nil
@@ -107,7 +107,7 @@ func TestAChangeInMidRunTakesOverAndInheritsWhatIsHalfDone(t *testing.T) {
 		f.set("shop", "image", "fixed")
 		f.pass(2 * time.Minute)
 		f.expectApplied("shop", 3)
-		if len(f.visitsOf(flow.Tidy)) > 0 {
+		if len(f.visitsOf(workflow.Tidy)) > 0 {
 			t.Error("the hand-over undid the surge")
 		}
 	})
@@ -115,7 +115,7 @@ func TestAChangeInMidRunTakesOverAndInheritsWhatIsHalfDone(t *testing.T) {
 
 func TestAWatchingStepHearsOfANewerRevisionWithinSeconds(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
-		f.give(flow.Stacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Stacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
 			if r.Lock().Revision.Generation > 1 {
 				return progress.Done("done"), nil
 			}
@@ -136,7 +136,7 @@ func TestAWatchingStepHearsOfANewerRevisionWithinSeconds(t *testing.T) {
 func TestADecommissionRequestInMidRunIsNotErased(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		// The last step, after which nothing checks again before the status is written.
-		f.give(flow.Cleanup, func(context.Context, *run.Run) (progress.Result, error) {
+		f.give(workflow.Cleanup, func(context.Context, *run.Run) (progress.Result, error) {
 			f.ask("shop", cluster.DecommissionRequested)
 			return progress.Done("done"), nil
 		})
@@ -154,7 +154,7 @@ func TestEveryClusterEndsAtItsLastWrite(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 		const clusters, writers, writes = 5, 4, 25
 		f.Deliveries.Store(2)
-		f.give(flow.Stacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Stacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
 			time.Sleep(3 * time.Second)
 			return progress.Result{Done: time.Since(r.Lock().Step.Since) > 5*time.Second, Reason: "stacks"}, nil
 		})
@@ -183,7 +183,7 @@ func TestEveryClusterEndsAtItsLastWrite(t *testing.T) {
 
 func TestAnUpdateBlockStopsTheRunAndHoldsEvenDecommissioning(t *testing.T) {
 	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
-		f.give(flow.Cleanup, blocked)
+		f.give(workflow.Cleanup, blocked)
 		f.put(record("shop"))
 		f.pass(time.Minute)
 		f.set("shop", cluster.UpdateBlockItem, "")
@@ -191,7 +191,7 @@ func TestAnUpdateBlockStopsTheRunAndHoldsEvenDecommissioning(t *testing.T) {
 		f.sweepFor(10 * time.Minute)
 		f.expectReady("shop", cluster.Unknown, target.Blocked)
 		f.expectExecutions(1)
-		if f.state("shop").Untidy != nil {
+		if f.state("shop").NeedsCleanUp != nil {
 			t.Error("the stopped run was not tidied")
 		}
 
@@ -212,7 +212,7 @@ func TestAccountsOutsideTheFilterAreLeftAlone(t *testing.T) {
 				f.put(record("shop"))
 				f.sweepFor(2 * time.Minute)
 				f.expectExecutions(0)
-				if byHand := f.wait(f.start(flow.Provision, `{"cluster": "shop"}`)); !strings.Contains(byHand.Cause, "outside the filter") {
+				if byHand := f.wait(f.start(workflow.Provision, `{"cluster": "shop"}`)); !strings.Contains(byHand.Cause, "outside the filter") {
 					t.Errorf("by hand it ended as %s: %s", byHand.Status, byHand.Cause)
 				}
 			})

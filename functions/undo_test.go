@@ -3,21 +3,22 @@ package functions_test
 import (
 	"context"
 	"encoding/json"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/slipway-dev/slipway/sandbox/scripted"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/settings"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/steer"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/control"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+	"github.com/slipway-dev/slipway/shared/steps"
+	"github.com/slipway-dev/slipway/shared/steps/manifests"
 	"github.com/slipway-dev/slipway/statemachine"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
@@ -26,9 +27,9 @@ var errNoQuota = fault.Failed("StackFailed", "no quota")
 
 // armEveryRun has begin ask for an undo whatever the cluster is, so that only the guards after it are left.
 func (f *fleet) armEveryRun() {
-	f.give(flow.Begin, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+	f.give(workflow.Begin, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 		return progress.Done("pinned"), r.Update(ctx, func(known *state.Cluster) {
-			if known.Lock.Pin = "pin"; known.Lock.Workflow == flow.Provision {
+			if known.Lock.Pin = "pin"; known.Lock.Workflow == workflow.Provision {
 				_, byRecord := r.Situation.Record.Cluster.ConfigItems[settings.OnCreateFailureItem]
 				known.Attempt, known.Lock.UndoOnFailure = &state.Attempt{ByRecord: byRecord}, true
 			}
@@ -38,7 +39,7 @@ func (f *fleet) armEveryRun() {
 
 func (f *fleet) expectTeardowns(want int) {
 	f.t.Helper()
-	if got := len(f.visitsOf(flow.DeleteLeftovers)); got != want {
+	if got := len(f.visitsOf(workflow.DeleteLeftovers)); got != want {
 		f.t.Fatalf("%d teardowns reached their end, want %d", got, want)
 	}
 }
@@ -46,8 +47,8 @@ func (f *fleet) expectTeardowns(want int) {
 func TestALaunchThatWasUndoneIsTriedAgainOnlyWhenAsked(t *testing.T) {
 	inFleet(t, deployment.Config{RemoveVolumes: true}, func(t *testing.T, f *fleet) {
 		f.armEveryRun()
-		f.give(flow.Stacks, fails(errNoQuota))
-		f.give(flow.DeleteStacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Stacks, fails(errNoQuota))
+		f.give(workflow.DeleteStacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
 			if problems := r.State().Status.Problems; len(problems) != 1 || r.Options().RemoveVolumes {
 				t.Errorf("the teardown runs with the problems %v and the options %+v", problems, r.Options())
 			}
@@ -59,16 +60,16 @@ func TestALaunchThatWasUndoneIsTriedAgainOnlyWhenAsked(t *testing.T) {
 		if ready := f.expectReady("demo", cluster.False, "StackFailed"); !strings.HasPrefix(ready.Message, "no quota") {
 			t.Errorf("the cause is not first in: %s", ready.Message)
 		}
-		f.steer("demo", steer.Run(flow.Options{}))
+		f.steer("demo", control.Run(workflow.Options{}))
 		f.sweepFor(time.Hour)
 		f.expectTeardowns(2)
 
-		f.give(flow.Stacks, nil)
+		f.give(workflow.Stacks, nil)
 		f.set("demo", "corrected", "yes")
 		f.pass(time.Minute)
 		f.expectApplied("demo", 2)
 
-		f.give(flow.Stacks, fails(errNoQuota))
+		f.give(workflow.Stacks, fails(errNoQuota))
 		f.set("demo", "an", "update")
 		f.sweepFor(time.Hour)
 		f.expectTeardowns(2)
@@ -88,15 +89,15 @@ func TestALaunchIsKept(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 				f.armEveryRun()
-				f.give(flow.Stacks, fails(test.failure))
+				f.give(workflow.Stacks, fails(test.failure))
 				launch := record("demo")
 				launch.ConfigItems = test.items
 				f.put(launch)
 				f.sweepFor(time.Hour)
-				if byHand := f.wait(f.start(flow.Decommission, `{"cluster": "demo"}`)); byHand.Status != runner.Failed {
+				if byHand := f.wait(f.start(workflow.Decommission, `{"cluster": "demo"}`)); byHand.Status != runner.Failed {
 					t.Errorf("a teardown that was started by hand ended as %s", byHand.Status)
 				}
-				if began, tries := len(f.visitsOf(flow.ReleaseResources)), len(f.visitsOf(flow.TagSubnets)); began > 0 || tries < 2 {
+				if began, tries := len(f.visitsOf(workflow.ReleaseResources)), len(f.visitsOf(workflow.TagSubnets)); began > 0 || tries < 2 {
 					t.Errorf("%d teardowns began, and the launch was tried %d times", began, tries)
 				}
 			})
@@ -116,14 +117,14 @@ func TestAnUndoThatFailsIsRetriedUntilTheRecordCallsItOff(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
 				f.armEveryRun()
-				f.give(flow.Stacks, fails(errNoQuota))
-				f.give(flow.DeleteStacks, fails(fault.Failed("DeleteFailed", "in use")))
+				f.give(workflow.Stacks, fails(errNoQuota))
+				f.give(workflow.DeleteStacks, fails(fault.Failed("DeleteFailed", "in use")))
 				f.put(asking(values[0]))
 				f.sweepFor(10 * time.Minute)
-				if launches, undos := len(f.visitsOf(flow.Stacks)), len(f.visitsOf(flow.DeleteStacks)); launches != 1 || undos < 2 {
+				if launches, undos := len(f.visitsOf(workflow.Stacks)), len(f.visitsOf(workflow.DeleteStacks)); launches != 1 || undos < 2 {
 					t.Errorf("there were %d launches and %d teardowns", launches, undos)
 				}
-				f.give(flow.Stacks, nil)
+				f.give(workflow.Stacks, nil)
 				f.put(asking(values[1]))
 				f.pass(time.Minute)
 				f.expectApplied("demo", 2)
@@ -133,13 +134,15 @@ func TestAnUndoThatFailsIsRetriedUntilTheRecordCallsItOff(t *testing.T) {
 }
 
 func TestARunWithEveryOptionalStepAndNothingToDoStaysWithin40Transitions(t *testing.T) {
-	handlers := map[flow.Function]runner.Handler{}
+	handlers := map[workflow.Function]runner.Handler{}
 	for _, definition := range statemachine.Definitions() {
 		for _, function := range definition.Functions() {
 			handlers[function] = runner.HandlerFunc(func(context.Context, []byte) ([]byte, error) {
-				payload := flow.Payload{Outcome: flow.Done}
-				for _, need := range reflect.ValueOf(&payload.Needs).Elem().Fields() {
-					need.SetBool(true)
+				payload := workflow.Payload{Outcome: workflow.Done}
+				payload.Needs = workflow.Needs{workflow.NeedsApproval: true}
+				for _, s := range steps.Provision {
+					// Health is checked at the end only after a change to the manifests.
+					payload.Needs[s.Optional] = s.Optional != manifests.Health.Optional
 				}
 				return json.Marshal(payload)
 			})
@@ -151,7 +154,7 @@ func TestARunWithEveryOptionalStepAndNothingToDoStaysWithin40Transitions(t *test
 	}
 	defer engine.Close()
 	f := &fleet{Deployment: &scripted.Deployment{Runner: engine}, t: t}
-	execution := f.wait(f.start(flow.Provision, "{}"))
+	execution := f.wait(f.start(workflow.Provision, "{}"))
 	history, err := engine.History(execution.ARN)
 	f.must(err)
 	transitions := runner.Transitions(history)

@@ -7,19 +7,20 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/rollout"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/steer"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/engine/control"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/step"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 func TestARolloutTakesBackEveryClusterButThoseThatItUpgraded(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
 		// From the third snapshot on, test-a goes to the next version.
-		f.give(flow.Stacks, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Stacks, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 			version := "1.34"
 			if r.Situation.Alias() == "test-a" && r.Situation.Head.Version >= "v3" {
 				version = "1.35"
@@ -33,7 +34,7 @@ func TestARolloutTakesBackEveryClusterButThoseThatItUpgraded(t *testing.T) {
 			f.push("stable", version)
 			f.pass(15 * time.Minute)
 			f.expectVersions("test-a=" + version + " test-b=" + version)
-			f.order(rollout.Abort, rollout.Order{Rollback: true})
+			f.commandRollout(rollout.Abort, rollout.Options{Rollback: true})
 			f.sweepFor(time.Hour)
 			f.expectRollout(rollout.RolledBack, "the snapshot stays on 1 upgraded cluster")
 			f.expectVersions("test-a=" + version + " test-b=v2 prod-a=v2")
@@ -41,7 +42,7 @@ func TestARolloutTakesBackEveryClusterButThoseThatItUpgraded(t *testing.T) {
 				t.Errorf("the trial cluster is reported as %+v", kept)
 			}
 			// Only the first of the two lies across the upgrade.
-			_, err := steer.Apply(t.Context(), f.Env, record("test-a").ID, steer.Rollback)
+			_, err := control.Apply(t.Context(), f.Env, record("test-a").ID, control.Rollback)
 			if refused := fault.ReasonOf(err) == "AcrossUpgrade"; refused != (version == "v3") {
 				t.Errorf("rolling back from %s by hand: %v", version, err)
 			}
@@ -52,19 +53,25 @@ func TestARolloutTakesBackEveryClusterButThoseThatItUpgraded(t *testing.T) {
 func TestAPauseThatHasJustComeHoldsAChangeThatCannotBeCalledBack(t *testing.T) {
 	inSmallFleet(t, func(t *testing.T, f *fleet) {
 		var cleared []bool
-		f.give(flow.Stacks, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+		f.give(workflow.Stacks, func(ctx context.Context, r *run.Run) (progress.Result, error) {
 			if len(cleared) == 0 {
-				if _, err := steer.Apply(ctx, f.Env, r.Situation.ID, steer.Pause("wait")); err != nil {
+				if _, err := control.Apply(ctx, f.Env, r.Situation.ID, control.Pause("wait")); err != nil {
 					return progress.Result{}, err
 				}
 			}
-			result, err := r.Clearance(ctx, "the change")
+			change := step.Step{Work: func(*step.Inputs) step.Work {
+				return step.Stages(step.Stage{Plan: func(context.Context) ([]step.Action, error) {
+					return step.One(step.Action{Disrupts: step.Disruption{What: "the change"}}, nil)
+				}})
+			}}
+			r.Cluster, r.Pin = &r.Situation.Record.Cluster, &run.Pin{Record: r.Situation.Record.Cluster}
+			result, err := change.Harness().Do(ctx, r)
 			cleared = append(cleared, result.Done)
 			return result, err
 		})
 		f.set("test-a", "size", "larger")
 		f.pass(time.Minute)
-		f.steer("test-a", steer.Resume)
+		f.steer("test-a", control.Resume)
 		f.pass(time.Minute)
 		if !slices.Equal(cleared, []bool{false, true}) {
 			t.Errorf("before and after the resume it was cleared as %v", cleared)

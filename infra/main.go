@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/infra/app"
 	"github.com/slipway-dev/slipway/infra/config"
 	"github.com/slipway-dev/slipway/infra/preflight"
-	"github.com/slipway-dev/slipway/shared/account"
+	"github.com/slipway-dev/slipway/shared/cloud/account"
 )
 
 var errUsage = errors.New(`usage:

@@ -78,6 +78,9 @@
     - elasticloadbalancing:RegisterTargets
   roles: [workload]
   reason: A roll takes nodes out of classic load balancers too, and puts back the nodes that it gives up on.
+- actions: [ec2:DeleteLaunchTemplate, iam:GetInstanceProfile, iam:RemoveRoleFromInstanceProfile, iam:DeleteInstanceProfile]
+  roles: [workload]
+  reason: Decommissioning deletes the launch templates and instance profiles that Karpenter has made.
 - actions: [ec2:DeleteNetworkInterface, ec2:DeleteSecurityGroup, ec2:DeleteVolume, elasticloadbalancing:DeleteLoadBalancer, elasticloadbalancing:DeleteTargetGroup]
   roles: [workload]
   reason: Decommissioning deletes what the cluster's controllers have left.

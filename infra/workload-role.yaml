@@ -72,6 +72,7 @@ Resources:
                   - cloudformation:GetTemplate
                   # DescribeStacks needs this too when it names no stack.
                   - cloudformation:ListStacks
+                  - cloudformation:ListStackResources
                   - cloudformation:SetStackPolicy
                   - cloudformation:TagResource
                   - cloudformation:UntagResource
@@ -136,7 +137,9 @@ Resources:
                   - autoscaling:UpdateAutoScalingGroup
                   - ec2:DescribeInstanceAttribute
                   - ec2:DescribeInstances
+                  - ec2:DescribeLaunchTemplateVersions
                   - ec2:DescribeLaunchTemplates
+                  - eks:UpdateNodegroupConfig
                   - elasticloadbalancing:DeregisterInstancesFromLoadBalancer
                   - elasticloadbalancing:DeregisterTargets
                   - elasticloadbalancing:DescribeInstanceHealth
@@ -160,6 +163,7 @@ Resources:
                 Effect: Allow
                 Resource: "*"
                 Action:
+                  - ec2:DeleteLaunchTemplate
                   - ec2:DeleteNetworkInterface
                   - ec2:DeleteSecurityGroup
                   - ec2:DeleteTags
@@ -171,6 +175,10 @@ Resources:
                   - elasticloadbalancing:DeleteLoadBalancer
                   - elasticloadbalancing:DeleteTargetGroup
                   - elasticloadbalancing:DescribeLoadBalancers
+                  - iam:DeleteInstanceProfile
+                  - iam:GetInstanceProfile
+                  - iam:ListInstanceProfiles
+                  - iam:RemoveRoleFromInstanceProfile
         # CloudFormation creates a stack's resources with the rights of whoever deploys it.
         - Fn::If:
             - OwnStacksPolicy

@@ -13,9 +13,9 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/apigateway"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/store/dynamo"
+	"github.com/slipway-dev/slipway/shared/base/store/dynamo"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // KubeconfigPath, on the registry's host, answers ?cluster=C with a kubeconfig to a bearer of Clusters.AdminToken.
@@ -95,7 +95,7 @@ func (s *Sandbox) serveRegistry() error {
 		return fmt.Errorf("serving the registry: %w", err)
 	}
 	routes := http.NewServeMux()
-	routes.Handle("/", apigateway.Serve(s.Function(flow.RegistryAPI)))
+	routes.Handle("/", apigateway.Serve(s.Function(workflow.RegistryAPI)))
 	routes.HandleFunc("GET "+KubeconfigPath, s.serveKubeconfig)
 	server := &http.Server{Handler: routes, BaseContext: func(net.Listener) context.Context { return s.life }}
 	s.background.Go(func() { _ = server.Serve(listener) }) // Ends with ErrServerClosed.

@@ -19,14 +19,14 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/stepfunctions"
 	"github.com/slipway-dev/slipway/sandbox/stream"
-	"github.com/slipway-dev/slipway/shared/account"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/dispatch"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/invoke"
-	"github.com/slipway-dev/slipway/shared/secret"
-	"github.com/slipway-dev/slipway/shared/store/dynamo"
+	"github.com/slipway-dev/slipway/shared/base/store/dynamo"
+	"github.com/slipway-dev/slipway/shared/cloud/account"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
@@ -59,7 +59,7 @@ func (s *Sandbox) deploy(ctx context.Context) error {
 	if err := s.Deployment.Filter.Check(); err != nil {
 		return err
 	}
-	s.handlers = map[flow.Function]invoke.Handler{}
+	s.handlers = map[workflow.Function]invoke.Handler{}
 	for function, handler := range functions.All {
 		s.handlers[function] = handler(s.FunctionEnv(function))
 	}
@@ -102,7 +102,7 @@ func (s *Sandbox) TokenSecret() string {
 }
 
 // FunctionEnv returns what a function of the deployment can reach. The call log names the function.
-func (s *Sandbox) FunctionEnv(function flow.Function) *deployment.Env {
+func (s *Sandbox) FunctionEnv(function workflow.Function) *deployment.Env {
 	own := s.Cloud.FunctionConfig(string(function))
 	own.Retryer = account.Retryer(account.DefaultRetries, account.DefaultRetryInterval)
 	env := host.Connect(s.Deployment, own)
@@ -112,7 +112,7 @@ func (s *Sandbox) FunctionEnv(function flow.Function) *deployment.Env {
 }
 
 func (s *Sandbox) startWorkflows() (err error) {
-	handlers := map[flow.Function]runner.Handler{}
+	handlers := map[workflow.Function]runner.Handler{}
 	for function := range s.handlers {
 		handlers[function] = s.Function(function)
 	}
@@ -132,8 +132,8 @@ func (s *Sandbox) startWorkflows() (err error) {
 func (s *Sandbox) startStream(arn string) {
 	var seen calllog.Mark
 	s.Stream = &stream.Mapping{
-		AWS: s.Cloud.FunctionConfig(string(flow.Trigger)), ARN: arn,
-		Filter: dispatch.StreamFilter(), Invoke: s.Function(flow.Trigger),
+		AWS: s.Cloud.FunctionConfig(string(workflow.Trigger)), ARN: arn,
+		Filter: dispatch.StreamFilter(), Invoke: s.Function(workflow.Trigger),
 		Written: func() bool {
 			since := seen
 			seen = s.Calls.Mark()

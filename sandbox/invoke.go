@@ -13,8 +13,8 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/stepfunctions"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/invoke"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
@@ -24,7 +24,7 @@ const (
 )
 
 // Interceptor stands between a function and whatever invokes it. It may call next, or not, or with a context that it cancels.
-type Interceptor func(ctx context.Context, function flow.Function, event []byte, next invoke.Handler) ([]byte, error)
+type Interceptor func(ctx context.Context, function workflow.Function, event []byte, next invoke.Handler) ([]byte, error)
 
 // Intercept puts an interceptor around every invocation until undo is called. Several nest in no fixed order.
 func (s *Sandbox) Intercept(interceptor Interceptor) (undo func()) {
@@ -33,7 +33,7 @@ func (s *Sandbox) Intercept(interceptor Interceptor) (undo func()) {
 }
 
 // Function returns a deployed function. As on Lambda, a panic fails only that invocation.
-func (s *Sandbox) Function(function flow.Function) invoke.Handler {
+func (s *Sandbox) Function(function workflow.Function) invoke.Handler {
 	return func(ctx context.Context, event []byte) (answer []byte, err error) {
 		handler, deployed := s.handlers[function]
 		if !deployed {
@@ -70,7 +70,7 @@ func (s *Sandbox) sweepWith(ctx context.Context, event any) error {
 	if err != nil {
 		return err
 	}
-	if _, err = s.Function(flow.Sweep)(ctx, payload); err != nil && ctx.Err() == nil {
+	if _, err = s.Function(workflow.Sweep)(ctx, payload); err != nil && ctx.Err() == nil {
 		zerolog.Ctx(s.life).Error().Err(err).Msg("the sweep failed")
 	}
 	return err

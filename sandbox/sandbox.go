@@ -22,9 +22,9 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/proxy"
 	"github.com/slipway-dev/slipway/sandbox/stream"
 	"github.com/slipway-dev/slipway/sandbox/tools"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/invoke"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
@@ -79,7 +79,7 @@ type Sandbox struct {
 
 	options      Options
 	log          io.Writer
-	handlers     map[flow.Function]invoke.Handler
+	handlers     map[workflow.Function]invoke.Handler
 	interceptors sync.Map // *Interceptor, as keys
 
 	life       context.Context

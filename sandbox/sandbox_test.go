@@ -23,13 +23,13 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
 	"github.com/slipway-dev/slipway/sandbox/stream"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/facts"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/invoke"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/render"
-	"github.com/slipway-dev/slipway/shared/store"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/cloud/discovery"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 var shared = sandboxtest.Shared{Options: sandbox.Options{SweepEvery: -1}}
@@ -180,8 +180,8 @@ func TestAControlPlaneFollowsItsStacksAndInstances(t *testing.T) {
 func TestTheStreamBringsTheTriggerOnlyWhatItsFilterPasses(t *testing.T) {
 	box := shared.Get(t)
 	var records, others atomic.Int32
-	defer box.Intercept(func(_ context.Context, function flow.Function, event []byte, _ invoke.Handler) ([]byte, error) {
-		if function == flow.Trigger {
+	defer box.Intercept(func(_ context.Context, function workflow.Function, event []byte, _ invoke.Handler) ([]byte, error) {
+		if function == workflow.Trigger {
 			records.Add(int32(strings.Count(string(event), "streamed-record")))
 			others.Add(int32(strings.Count(string(event), "streamed-other")))
 		}
@@ -211,24 +211,24 @@ func TestTheStreamBringsTheTriggerOnlyWhatItsFilterPasses(t *testing.T) {
 func TestSeededFactsAreFoundAgain(t *testing.T) {
 	const account = "210987654321"
 	box := shared.Get(t)
-	seeded := &render.Facts{VPCID: "vpc-0000abcd", AMIs: map[string]string{"111111111111/node/1.34": "ami-0000abcd"}, Values: render.Values{
+	seeded := &render.Discovered{VPCID: "vpc-0000abcd", AMIs: map[string]string{"111111111111/node/1.34": "ami-0000abcd"}, Values: render.Values{
 		HostedZone: "lab.example.org", VPCIPv4CIDR: "10.8.0.0/16", EtcdKMSKeyARN: "any",
 		Subnets: render.WithAllZones(map[string]string{"eu-central-1a": "subnet-0000000a", "eu-central-1b": "subnet-0000000b"}),
 	}}
 	must(0, box.Seed(t.Context(), account, seeded))
 
-	config, found := box.Cloud.Config(account), &render.Facts{}
+	config, found := box.Cloud.Config(account), &render.Discovered{}
 	record := &cluster.Cluster{
 		ID: "aws:" + account + ":eu-central-1:seeded", LocalID: "seeded", InfrastructureAccount: "aws:" + account, Region: cloud.Region,
 		Provider: cluster.ProviderAWS, APIServerURL: "https://seeded.lab.example.org",
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(box.Cloud.CA().PEM)
-	must(0, facts.Gather(t.Context(), config, roots, record, true, found))
+	must(0, discovery.Gather(t.Context(), config, roots, record, true, found))
 	if found.VPCID != seeded.VPCID || found.Values.Subnets["*"] != seeded.Values.Subnets["*"] || len(found.Missing) > 0 {
 		t.Errorf("found %+v", found)
 	}
-	if image := must(facts.NewLookups(config).AMI(t.Context(), "node/1.34", "111111111111")); image != "ami-0000abcd" {
+	if image := must(discovery.NewLookups(config).AMI(t.Context(), "node/1.34", "111111111111")); image != "ami-0000abcd" {
 		t.Errorf("found image %s", image)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/render"
+	"github.com/slipway-dev/slipway/shared/config/render"
 )
 
 const (
@@ -19,19 +19,19 @@ const (
 	subnetBits = 4
 )
 
-// Seed gives an account what the facts describe, so that a channel finds there what it finds on AWS:
+// Seed gives an account what the discovered values describe, so that a channel finds there what it finds on AWS:
 // the VPC and its subnets, the images and instance types, a certificate for the hosted zone, and the etcd key.
-func (s *Sandbox) Seed(ctx context.Context, account string, facts *render.Facts) error {
-	if err := s.seedNetwork(ctx, account, facts); err != nil {
+func (s *Sandbox) Seed(ctx context.Context, account string, discovered *render.Discovered) error {
+	if err := s.seedNetwork(ctx, account, discovered); err != nil {
 		return fmt.Errorf("seeding the VPC: %w", err)
 	}
-	for key, id := range facts.AMIs {
+	for key, id := range discovered.AMIs {
 		owner, name, _ := strings.Cut(key, "/")
 		if _, err := s.Cloud.SeedImage(ctx, cloud.Image{Account: account, ID: id, Name: name, Owner: owner}); err != nil {
 			return fmt.Errorf("seeding image %s: %w", key, err)
 		}
 	}
-	for name, described := range facts.InstanceTypes {
+	for name, described := range discovered.InstanceTypes {
 		err := s.Cloud.SeedInstanceType(ctx, cloud.InstanceType{
 			Name: name, Architecture: strings.Replace(described.Architecture, "amd64", "x86_64", 1),
 			VCPUs: described.VCPU, MemoryMiB: described.Memory >> 20, Disks: described.StorageDevices, DiskGB: described.StorageDeviceSize / 1e9,
@@ -40,12 +40,12 @@ func (s *Sandbox) Seed(ctx context.Context, account string, facts *render.Facts)
 			return err
 		}
 	}
-	if zone := facts.Values.HostedZone; zone != "" {
+	if zone := discovered.Values.HostedZone; zone != "" {
 		if _, err := s.Cloud.SeedCertificate(ctx, cloud.Certificate{Account: account, Names: []string{"*." + zone}}); err != nil {
 			return fmt.Errorf("seeding a certificate for %s: %w", zone, err)
 		}
 	}
-	if facts.Values.EtcdKMSKeyARN != "" {
+	if discovered.Values.EtcdKMSKeyARN != "" {
 		if _, err := s.Cloud.SeedKey(ctx, account, render.EtcdKeyAlias); err != nil {
 			return fmt.Errorf("seeding the etcd key: %w", err)
 		}
@@ -54,16 +54,16 @@ func (s *Sandbox) Seed(ctx context.Context, account string, facts *render.Facts)
 }
 
 // seedNetwork replaces the default VPC.
-func (s *Sandbox) seedNetwork(ctx context.Context, account string, facts *render.Facts) error {
-	subnets := maps.Clone(facts.Values.Subnets)
+func (s *Sandbox) seedNetwork(ctx context.Context, account string, discovered *render.Discovered) error {
+	subnets := maps.Clone(discovered.Values.Subnets)
 	if delete(subnets, render.AllZones); len(subnets) == 0 {
 		return nil
 	}
-	block, err := netip.ParsePrefix(facts.Values.VPCIPv4CIDR)
+	block, err := netip.ParsePrefix(discovered.Values.VPCIPv4CIDR)
 	if err != nil || !block.Addr().Is4() || block.Bits() < 16 || block.Bits() > 24 {
-		return fmt.Errorf("vpc_ipv4_cidr %q is not an IPv4 block of /16 to /24", facts.Values.VPCIPv4CIDR)
+		return fmt.Errorf("vpc_ipv4_cidr %q is not an IPv4 block of /16 to /24", discovered.Values.VPCIPv4CIDR)
 	}
-	vpc := cloud.VPC{Account: account, ID: cmp.Or(facts.VPCID, seededVPC), CIDR: block.String(), Default: true}
+	vpc := cloud.VPC{Account: account, ID: cmp.Or(discovered.VPCID, seededVPC), CIDR: block.String(), Default: true}
 	start, bits := block.Masked().Addr(), block.Bits()+subnetBits
 	for _, zone := range slices.Sorted(maps.Keys(subnets)) {
 		subnet := netip.PrefixFrom(start, bits)

@@ -18,8 +18,8 @@ case $platform in
 esac
 
 functions=()
-for main in functions/*/main; do functions+=("$(basename "$(dirname "$main")")"); done
-# One build compiles what the functions share, and links nothing. The mains follow one by one, as they have one name.
-go build "${flags[@]}" ./functions/host "${functions[@]/#/./functions/}"
+for main in functions/*/main.go; do functions+=("$(basename "$(dirname "$main")")"); done
+# One build compiles what the functions share, and links nothing. The functions follow one by one, as each binary is called bootstrap.
+go build "${flags[@]}" ./functions/host ./functions
 printf '%s\n' "${functions[@]}" |
-  xargs -P "$(getconf _NPROCESSORS_ONLN)" -I {} go build "${flags[@]}" -o "bin/functions/$platform/{}/bootstrap" "./functions/{}/main"
+  xargs -P "$(getconf _NPROCESSORS_ONLN)" -I {} go build "${flags[@]}" -o "bin/functions/$platform/{}/bootstrap" "./functions/{}"

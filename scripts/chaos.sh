@@ -27,8 +27,8 @@ strike() {
 
 echo "Seed ${SEED:=1}. This takes some minutes."
 strike "writes to the table and starts of workflows, in memory" ./functions 'AFaultAtAny|RandomFaults'
-strike "writes of rolls and pool removals, in memory" ./shared/roll AFaultAtAny -stride 1
-strike "writes for Karpenter pools, in memory" ./shared/karpenter AFaultAtAny
+strike "writes of rolls and pool removals, in memory" ./shared/engine/roll AFaultAtAny -stride 1
+strike "writes for Karpenter pools, in memory" ./shared/cloud/nodegroup/karpenter AFaultAtAny
 strike "distinct writes of a cluster's life, on the sandbox" ./e2e 'WhateverFails|NoSecretIsWritten|BeyondTheLimits' \
   -parallel 8 -chaos -seed "$SEED" -storms "${STORMS:-1}"
 scripts/mutants.sh

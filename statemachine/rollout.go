@@ -1,7 +1,7 @@
 package statemachine
 
 import (
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 )
 
@@ -12,8 +12,8 @@ func rollout() asl.Definition {
 	return asl.Definition{
 		Comment: `Takes a channel's new snapshot to its clusters, wave by wave. It starts by itself; {"channel": "<name>"} restarts one that was stopped.`,
 		States: []asl.State{
-			task(admit, asl.Invoke(flow.AdvanceRollout).With(asl.Object{"execution.$": "$$.Execution.Id", "state.$": "$"}), again),
-			asl.Choice{Name: again, Choices: []asl.Rule{asl.Equals(outcome, flow.Wait).Then(wait)}, Default: end},
+			task(admit, asl.Invoke(workflow.AdvanceRollout).With(asl.Object{"execution.$": "$$.Execution.Id", "state.$": "$"}), again),
+			asl.Choice{Name: again, Choices: []asl.Rule{asl.Equals(outcome, workflow.Wait).Then(wait)}, Default: end},
 			asl.Wait{Name: wait, SecondsPath: "$.waitSeconds", Next: admit},
 			asl.Succeed{Name: end},
 		},

@@ -1,21 +1,22 @@
-// Package statemachine defines the workflows. It knows the steps' names and payloads, not their code.
+// Package statemachine defines the workflows. Their main lines are the lists in package steps.
 package statemachine
 
 //go:generate go run ./generate
 
 import (
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/engine/step"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 )
 
 // Definitions returns every workflow.
-func Definitions() map[flow.Workflow]asl.Definition {
-	return map[flow.Workflow]asl.Definition{
-		flow.Provision:    provision(),
-		flow.Decommission: decommission(),
-		flow.Roll:         roll(),
-		flow.Rollout:      rollout(),
+func Definitions() map[workflow.Workflow]asl.Definition {
+	return map[workflow.Workflow]asl.Definition{
+		workflow.Provision:    provision(),
+		workflow.Decommission: decommission(),
+		workflow.Roll:         roll(),
+		workflow.Rollout:      rollout(),
 	}
 }
 
@@ -28,7 +29,7 @@ const (
 const (
 	lockCluster  = "Lock cluster"
 	makePlan     = "Make a plan"
-	tidyUp       = "Tidy up"
+	cleanUp      = "Tidy up"
 	recordResult = "Record result"
 	nothingToDo  = "Nothing to do"
 )
@@ -50,101 +51,91 @@ func task(name string, call asl.Call, next string, catchers ...asl.Catcher) asl.
 }
 
 func onFailure() asl.Catcher {
-	return asl.Catcher{ErrorEquals: []string{asl.ErrAll}, ResultPath: caught, Next: tidyUp}
+	return asl.Catcher{ErrorEquals: []string{asl.ErrAll}, ResultPath: caught, Next: cleanUp}
 }
 
-// step is a task that is repeated until it is done.
-type step struct {
-	function flow.Function
-	// name, question and waiting name the Task, the Choice after it, and the state in which the time is spent.
-	name, question, waiting string
-	// long moves the loop into the child workflow, where it can go on for days.
-	long bool
-	// needed, if set, skips the step unless that field of the payload is true. It is asked in the state ifNeeded or,
-	// after a step that is never skipped, in that step's own Choice, which saves a transition.
-	needed   asl.Path
-	ifNeeded string
-}
-
-func (s step) entry() string {
-	if s.ifNeeded != "" {
-		return s.ifNeeded
+func entry(s step.Step) string {
+	if s.States.IfNeeded != "" {
+		return s.States.IfNeeded
 	}
-	return s.name
+	return s.States.Task
 }
+
+func needed(s step.Step) asl.Rule { return asl.IsTrue(asl.Path("$.needs." + s.Optional)) }
 
 // entryOf is the state that leads into the first of these steps.
-func entryOf(steps []step) string {
+func entryOf(steps []step.Step) string {
 	if len(steps) == 0 {
 		return recordResult
 	}
-	return steps[0].entry()
+	return entry(steps[0])
 }
 
 // whenDone leads from a step to those that follow it.
-func whenDone(following []step) []asl.Rule {
-	done := asl.Equals(outcome, flow.Done)
-	if len(following) > 0 && following[0].needed != "" && following[0].ifNeeded == "" {
-		return []asl.Rule{asl.And(done, asl.IsTrue(following[0].needed)).Then(following[0].name), done.Then(entryOf(following[1:]))}
+func whenDone(following []step.Step) []asl.Rule {
+	done := asl.Equals(outcome, workflow.Done)
+	if len(following) > 0 && following[0].Optional != "" && following[0].States.IfNeeded == "" {
+		return []asl.Rule{asl.And(done, needed(following[0])).Then(following[0].States.Task), done.Then(entryOf(following[1:]))}
 	}
 	return []asl.Rule{done.Then(entryOf(following))}
 }
 
-func (s step) states(following []step) []asl.State {
+func statesOf(s step.Step, following []step.Step) []asl.State {
 	var states []asl.State
-	if s.ifNeeded != "" {
-		states = append(states, asl.Choice{Name: s.ifNeeded, Choices: []asl.Rule{asl.IsTrue(s.needed).Then(s.name)}, Default: entryOf(following)})
+	if s.States.IfNeeded != "" {
+		states = append(states, asl.Choice{Name: s.States.IfNeeded, Choices: []asl.Rule{needed(s).Then(s.States.Task)}, Default: entryOf(following)})
 	}
-	again := asl.Equals(outcome, flow.Wait)
-	var waiting asl.State = asl.Wait{Name: s.waiting, SecondsPath: "$.waitSeconds", Next: s.name}
-	if s.long {
-		// The first look is the parent's own, so that a cluster with nothing to replace starts no child.
-		again = asl.Or(again, asl.Equals(outcome, flow.More))
-		child := task(s.waiting, asl.StartAndWait(flow.Roll, "$.child"), s.question, onFailure())
+	again := asl.Equals(outcome, workflow.Wait)
+	var waiting asl.State = asl.Wait{Name: s.States.Waiting, SecondsPath: "$.waitSeconds", Next: s.States.Task}
+	if s.Long {
+		// The first call is the parent's own, so that a cluster with nothing to replace starts no child.
+		again = asl.Or(again, asl.Equals(outcome, workflow.More))
+		child := task(s.States.Waiting, asl.StartAndWait(workflow.Roll, "$.child"), s.States.Question, onFailure())
 		child.Retry[0].ErrorEquals = asl.ChildFaults()
 		waiting = child
 	}
 	return append(states,
-		task(s.name, asl.Invoke(s.function), s.question, onFailure()),
-		asl.Choice{Name: s.question, Default: tidyUp, Choices: append(whenDone(following),
-			again.Then(s.waiting),
-			asl.Equals(outcome, flow.Yield).Then(recordResult),
+		task(s.States.Task, asl.Invoke(s.Function), s.States.Question, onFailure()),
+		asl.Choice{Name: s.States.Question, Default: cleanUp, Choices: append(whenDone(following),
+			again.Then(s.States.Waiting),
+			asl.Equals(outcome, workflow.Yield).Then(recordResult),
 		)},
 		waiting,
 	)
 }
 
 // underLock puts steps between taking the cluster's lock and giving it back.
-func underLock(workflow flow.Workflow, steps ...step) []asl.State {
-	begin := asl.Invoke(flow.Begin).With(asl.Object{"workflow": workflow, "execution.$": "$$.Execution.Id", "input.$": "$"})
+func underLock(machine workflow.Workflow) []asl.State {
+	steps := stepsOf(machine)
+	begin := asl.Invoke(workflow.Begin).With(asl.Object{"workflow": machine, "execution.$": "$$.Execution.Id", "input.$": "$"})
 	states := []asl.State{
 		// No Catch: a refusal here has changed nothing, and is the execution's own error.
 		task(lockCluster, begin, "Locked?"),
 		asl.Choice{Name: "Locked?", Default: nothingToDo, Choices: []asl.Rule{
-			asl.Equals(outcome, flow.Done).Then(steps[0].entry()),
-			asl.Equals(outcome, flow.Stop).Then(tidyUp),
-			asl.Equals(outcome, flow.Preview).Then(makePlan),
+			asl.Equals(outcome, workflow.Done).Then(entry(steps[0])),
+			asl.Equals(outcome, workflow.Stop).Then(cleanUp),
+			asl.Equals(outcome, workflow.Preview).Then(makePlan),
 		}},
-		task(makePlan, asl.Invoke(flow.Plan).With(asl.Object{"workflow": workflow, "execution.$": "$$.Execution.Id", "input.$": "$$.Execution.Input"}), "Planned"),
+		task(makePlan, asl.Invoke(workflow.Plan).With(asl.Object{"workflow": machine, "execution.$": "$$.Execution.Id", "input.$": "$$.Execution.Input"}), "Planned"),
 		asl.Succeed{Name: "Planned"},
 	}
-	for i, step := range steps {
-		states = append(states, step.states(steps[i+1:])...)
+	for i, s := range steps {
+		states = append(states, statesOf(s, steps[i+1:])...)
 	}
 	return append(states, ending()...)
 }
 
 func ending() []asl.State {
-	// A failure to tidy must not hide the first error, nor keep the lock. The sweep tidies again later.
+	// A failure to clean up must not hide the first error, nor keep the lock. The sweep tries again later.
 	goOn := asl.Catcher{ErrorEquals: []string{asl.ErrAll}, ResultPath: asl.Discard, Next: recordResult}
 	return []asl.State{
-		task(tidyUp, asl.Invoke(flow.Tidy), "Tidy?", goOn),
-		asl.Choice{Name: "Tidy?", Choices: []asl.Rule{asl.Equals(outcome, flow.Wait).Then("Wait to tidy")}, Default: recordResult},
-		asl.Wait{Name: "Wait to tidy", SecondsPath: "$.waitSeconds", Next: tidyUp},
-		task(recordResult, asl.Invoke(flow.Finish), "Result?"),
+		task(cleanUp, asl.Invoke(workflow.Tidy), "Tidy?", goOn),
+		asl.Choice{Name: "Tidy?", Choices: []asl.Rule{asl.Equals(outcome, workflow.Wait).Then("Wait to tidy")}, Default: recordResult},
+		asl.Wait{Name: "Wait to tidy", SecondsPath: "$.waitSeconds", Next: cleanUp},
+		task(recordResult, asl.Invoke(workflow.Finish), "Result?"),
 		asl.Choice{Name: "Result?", Default: "Stopped early", Choices: []asl.Rule{
 			asl.Present(caught).Then("Failed"),
-			asl.Equals(outcome, flow.Done).Then("Finished"),
+			asl.Equals(outcome, workflow.Done).Then("Finished"),
 		}},
 		asl.Succeed{Name: "Finished"},
 		asl.Succeed{Name: "Stopped early"},

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
-	"github.com/slipway-dev/slipway/shared/cluster"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 const completeWithin = 5 * time.Second

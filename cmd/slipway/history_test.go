@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/fleettest"
-	"github.com/slipway-dev/slipway/shared/account"
-	"github.com/slipway-dev/slipway/shared/audit"
-	"github.com/slipway-dev/slipway/shared/registry/api"
+	"github.com/slipway-dev/slipway/shared/cloud/account"
+	"github.com/slipway-dev/slipway/shared/config/audit"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
 )
 
 func TestHistory(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/fault"
+	"github.com/slipway-dev/slipway/shared/base/fault"
 )
 
 func main() { os.Exit(execute()) }

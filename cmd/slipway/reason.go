@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-dev/slipway/shared/audit"
+	"github.com/slipway-dev/slipway/shared/config/audit"
 )
 
 // changing lists the commands that are written to the audit log, beside those that declare --reason themselves.

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -11,9 +10,9 @@ import (
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/accesscmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/console"
+	"github.com/slipway-dev/slipway/cmd/slipway/internal/controlcmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/democmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/directcmd"
-	"github.com/slipway-dev/slipway/cmd/slipway/internal/fleetcmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/initcmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/plancmd"
@@ -21,7 +20,6 @@ import (
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/rendercmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/rolloutcmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/sandboxcmd"
-	"github.com/slipway-dev/slipway/cmd/slipway/internal/steercmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/synccmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/watchcmd"
 )
@@ -32,7 +30,7 @@ func newRoot() *cobra.Command {
 		Use:           "slipway",
 		Short:         "Create, update and retire Kubernetes clusters on AWS",
 		Long:          "Slipway creates, updates and retires Kubernetes clusters on AWS.\n\nAny flag can also be set in the environment, as SLIPWAY_<FLAG>.",
-		Version:       version(),
+		Version:       thisBuild().Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -61,8 +59,9 @@ func newRoot() *cobra.Command {
 	group("Try it", democmd.Commands(), initcmd.Commands(), sandboxcmd.Commands())
 	group("Check a channel", rendercmd.Commands())
 	group("Work on clusters directly", directcmd.Commands(), synccmd.Commands(), accesscmd.Commands())
-	group("Work through a deployment", registrycmd.Commands(), steercmd.Commands(), rolloutcmd.Commands(), plancmd.Commands(), fleetcmd.Commands())
+	group("Work through a deployment", registrycmd.Commands(), controlcmd.Commands(), rolloutcmd.Commands(), plancmd.Commands())
 	group("Follow a deployment", watchcmd.Commands(), console.Commands())
+	root.AddCommand(versionCommand())
 	completeClusters(root)
 	askForReasons(root)
 
@@ -73,11 +72,4 @@ func newRoot() *cobra.Command {
 		},
 	})
 	return root
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/fleettest"
-	"github.com/slipway-dev/slipway/shared/registry/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
 )
 
 // typed runs a command line. Hear, if set, is told of the output as it comes.

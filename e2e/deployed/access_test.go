@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/infra/template"
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/calllog"
-	"github.com/slipway-dev/slipway/shared/yamlfile"
+	"github.com/slipway-dev/slipway/shared/base/yamlfile"
 )
 
 // workload stands for the role in a cluster's account, beside the functions' own.

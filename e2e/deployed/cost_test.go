@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/state"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/model/state"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 

@@ -20,9 +20,9 @@ import (
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/motostates"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/gitsource/gittest"
-	"github.com/slipway-dev/slipway/shared/invoke"
+	"github.com/slipway-dev/slipway/shared/config/gitsource/gittest"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
@@ -34,14 +34,14 @@ type deployed struct {
 	t        *testing.T
 	template template.Template
 	emulator string
-	lambdas  map[flow.Function]*lambda
+	lambdas  map[workflow.Function]*lambda
 	moto     *motostates.Interpreter
 	git      *gittest.Repository
 }
 
 func deploy(t *testing.T) *deployed {
 	run(t, exec.CommandContext(t.Context(), root+"/scripts/build-functions.sh", "host"))
-	d := &deployed{t: t, emulator: installEmulator(t), lambdas: map[flow.Function]*lambda{}, git: gittest.New(t)}
+	d := &deployed{t: t, emulator: installEmulator(t), lambdas: map[workflow.Function]*lambda{}, git: gittest.New(t)}
 	d.Sandbox = must(sandbox.Start(t.Context(), sandbox.Options{Dir: t.TempDir(), Progress: os.Stderr, SweepEvery: -1}))
 	t.Cleanup(d.close)
 	d.template = synthesise(t, d.git.URL, d.serveRegistry())
@@ -54,19 +54,19 @@ func deploy(t *testing.T) *deployed {
 		must(secrets.CreateSecret(t.Context(), &secretsmanager.CreateSecretInput{Name: &name, SecretString: &value}))
 	}
 
-	handlers := map[flow.Function]runner.Handler{}
+	handlers := map[workflow.Function]runner.Handler{}
 	for name := range d.template.Functions("slipway") {
-		d.lambdas[flow.Function(name)] = d.startLambda(name)
-		handlers[flow.Function(name)] = d.Function(flow.Function(name))
+		d.lambdas[workflow.Function(name)] = d.startLambda(name)
+		handlers[workflow.Function(name)] = d.Function(workflow.Function(name))
 	}
-	d.Intercept(func(ctx context.Context, function flow.Function, event []byte, _ invoke.Handler) ([]byte, error) {
+	d.Intercept(func(ctx context.Context, function workflow.Function, event []byte, _ invoke.Handler) ([]byte, error) {
 		return d.lambdas[function].Invoke(ctx, event)
 	})
 
-	definitions := map[flow.Workflow][]byte{}
+	definitions := map[workflow.Workflow][]byte{}
 	for _, machine := range d.template.All("StepFunctions::StateMachine") {
-		workflow := strings.TrimPrefix(machine.Get("Properties.StateMachineName").String(), "slipway-")
-		definitions[flow.Workflow(workflow)] = []byte(machine.Get("Properties.DefinitionString").String())
+		name := strings.TrimPrefix(machine.Get("Properties.StateMachineName").String(), "slipway-")
+		definitions[workflow.Workflow(name)] = []byte(machine.Get("Properties.DefinitionString").String())
 	}
 	d.moto = motostates.Start(t, definitions, handlers)
 	d.Cloud.Mount("states", httputil.NewSingleHostReverseProxy(must(url.Parse(d.moto.URL))))

@@ -25,13 +25,13 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/motostates"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/gitsource/gittest"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/gitsource/gittest"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
@@ -68,12 +68,12 @@ func (d *deployed) lifecycle() (phases []usage) {
 	api := must(client.New(d.RegistryURL, client.Options{}))
 	put := func() { must(api.Put(t.Context(), record, registry.Options{})) }
 	// phase returns the last event of the execution that act starts.
-	phase := func(name string, workflow flow.Workflow, want runner.EventType, act func()) runner.Event {
+	phase := func(name string, machine workflow.Workflow, want runner.EventType, act func()) runner.Event {
 		mark := d.Calls.Mark()
 		act()
 		var histories [][]runner.Event
 		sandboxtest.Eventually(t, func() error {
-			if histories = d.newHistories(workflow, seen); histories == nil {
+			if histories = d.newHistories(machine, seen); histories == nil {
 				return fmt.Errorf("%s: no execution has started", name)
 			}
 			return nil
@@ -82,54 +82,54 @@ func (d *deployed) lifecycle() (phases []usage) {
 		if last.Type != want {
 			t.Fatalf("%s ended with %+v, after %v", name, last, runner.Visited(histories[0]))
 		}
-		histories = slices.Concat(histories, d.newHistories(flow.Roll, seen), d.newHistories(flow.Rollout, seen))
+		histories = slices.Concat(histories, d.newHistories(workflow.Roll, seen), d.newHistories(workflow.Rollout, seen))
 		phases = append(phases, usage{name, d.Calls.Since(mark), histories})
 		return last
 	}
 
-	phase("create", flow.Provision, runner.ExecutionSucceeded, func() {
+	phase("create", workflow.Provision, runner.ExecutionSucceeded, func() {
 		put()
-		d.invoke(flow.ChannelSync, scheduled)
+		d.invoke(workflow.ChannelSync, scheduled)
 		if head, _, err := channel.Heads.Get(t.Context(), d.Registry().Table, record.Channel); head.Snapshot == "" {
 			t.Fatalf("channel sync has published nothing: %v", err)
 		}
 	})
 	d.checkNodes(record.ConfigItems[examples.ImageItem])
 
-	phase("plan", flow.Provision, runner.ExecutionSucceeded, func() { d.moto.Run(t, flow.Provision, "plan", `{"cluster": "demo", "dryRun": true}`) })
+	phase("plan", workflow.Provision, runner.ExecutionSucceeded, func() { d.moto.Run(t, workflow.Provision, "plan", `{"cluster": "demo", "dryRun": true}`) })
 
 	record.ConfigItems[examples.ImageItem] = nextImage
-	phase("replace every node", flow.Provision, runner.ExecutionSucceeded, put)
+	phase("replace every node", workflow.Provision, runner.ExecutionSucceeded, put)
 	d.checkNodes(nextImage)
 
-	failure := phase("fail", flow.Provision, runner.ExecutionFailed, func() { d.push("kind: ConfigMap\nname: {{ .Broken\n") })
+	failure := phase("fail", workflow.Provision, runner.ExecutionFailed, func() { d.push("kind: ConfigMap\nname: {{ .Broken\n") })
 	if failure.Error != "Slipway.Invalid" || !strings.Contains(failure.Cause, "added.yaml:") {
 		t.Errorf("a broken template gave %+v", failure)
 	}
-	phase("change a manifest", flow.Provision, runner.ExecutionSucceeded, func() {
+	phase("change a manifest", workflow.Provision, runner.ExecutionSucceeded, func() {
 		d.push("{apiVersion: v1, kind: ConfigMap, metadata: {name: added, namespace: default}}\n")
 	})
 	must(d.kube().ConfigMaps("default").Get(t.Context(), "added", metav1.GetOptions{}))
 
-	for _, function := range []flow.Function{flow.Sweep, flow.ChannelSync} {
+	for _, function := range []workflow.Function{workflow.Sweep, workflow.ChannelSync} {
 		mark := d.Calls.Mark()
 		d.invoke(function, scheduled)
 		phases = append(phases, usage{phase: string(function), calls: d.Calls.Since(mark).Where(func(c calllog.Call) bool { return c.Function == string(function) })})
 	}
 
 	record.LifecycleStatus = cluster.DecommissionRequested
-	phase("decommission", flow.Decommission, runner.ExecutionSucceeded, put)
+	phase("decommission", workflow.Decommission, runner.ExecutionSucceeded, put)
 	if left := d.Cloud.Instances(); len(left) > 0 {
 		t.Errorf("instances are left: %v", left)
 	}
 
-	d.invoke(flow.RegistrySync, scheduled)
+	d.invoke(workflow.RegistrySync, scheduled)
 	must(d.Registry().Get(t.Context(), "mirrored"))
 	d.checkEveryFunctionAnswered(record.ID)
 	return phases
 }
 
-func (d *deployed) invoke(function flow.Function, event string) {
+func (d *deployed) invoke(function workflow.Function, event string) {
 	must(d.Function(function)(d.t.Context(), []byte(event)))
 }
 
@@ -138,14 +138,14 @@ func (d *deployed) push(manifest string) {
 	d.git.Commit("stable", gittest.Files{"cluster/manifests/hello/added.yaml": manifest})
 	delivery, answer := httptest.NewRequest(http.MethodPost, "/webhooks/channel", strings.NewReader("{}")), httptest.NewRecorder()
 	delivery.Header.Set("X-Gitlab-Token", sharedSecret)
-	if apigateway.Serve(d.Function(flow.ChannelSync)).ServeHTTP(answer, delivery); answer.Code != http.StatusAccepted {
+	if apigateway.Serve(d.Function(workflow.ChannelSync)).ServeHTTP(answer, delivery); answer.Code != http.StatusAccepted {
 		d.t.Fatalf("the webhook got %d: %s", answer.Code, answer.Body)
 	}
-	d.invoke(flow.ChannelSync, scheduled)
+	d.invoke(workflow.ChannelSync, scheduled)
 }
 
 // newHistories waits for the executions that it has not seen before.
-func (d *deployed) newHistories(workflow flow.Workflow, seen map[string]bool) (histories [][]runner.Event) {
+func (d *deployed) newHistories(workflow workflow.Workflow, seen map[string]bool) (histories [][]runner.Event) {
 	listed := must(sfn.NewFromConfig(d.Cloud.Config(cloud.Account)).ListExecutions(d.t.Context(),
 		&sfn.ListExecutionsInput{StateMachineArn: aws.String(motostates.MachinePrefix + string(workflow))}))
 	for _, execution := range listed.Executions {
@@ -182,7 +182,7 @@ func (d *deployed) checkEveryFunctionAnswered(id string) {
 		if function.answers() > 0 {
 			continue
 		}
-		_, err := d.Function(name)(d.t.Context(), must(json.Marshal(flow.Payload{Format: flow.Format, Cluster: id, Run: "ended"})))
+		_, err := d.Function(name)(d.t.Context(), must(json.Marshal(workflow.Payload{Format: workflow.Format, Cluster: id, Run: "ended"})))
 		if failure, _ := errors.AsType[messages.InvokeResponse_Error](err); failure.Type != string(fault.KindLockLost) {
 			d.t.Errorf("%s has answered no event of the lifecycle, and a late one with %v", name, err)
 		}

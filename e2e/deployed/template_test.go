@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/tools"
-	"github.com/slipway-dev/slipway/shared/deployment"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
 )
 
 const (

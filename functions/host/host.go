@@ -10,14 +10,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/rs/zerolog"
 
-	"github.com/slipway-dev/slipway/shared/account"
-	"github.com/slipway-dev/slipway/shared/audit/archive"
-	"github.com/slipway-dev/slipway/shared/blob/bucket"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/dispatch"
-	"github.com/slipway-dev/slipway/shared/invoke"
-	"github.com/slipway-dev/slipway/shared/secret"
-	"github.com/slipway-dev/slipway/shared/store/dynamo"
+	"github.com/slipway-dev/slipway/shared/base/blob/bucket"
+	"github.com/slipway-dev/slipway/shared/base/store/dynamo"
+	"github.com/slipway-dev/slipway/shared/cloud/account"
+	"github.com/slipway-dev/slipway/shared/config/audit"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
 )
 
 // Serve is the whole of a function's main.
@@ -43,7 +43,7 @@ func Connect(config deployment.Config, own aws.Config) *deployment.Env {
 		AWS:       own,
 		Store:     dynamo.New(own, config.Table),
 		Blobs:     bucket.New(own, config.Bucket),
-		Archive:   archive.New(own, config.Bucket),
+		Archive:   bucket.NewArchive(own, config.Bucket, audit.Folder),
 		Workflows: dispatch.StepFunctions(own, config),
 		Token:     secret.Tokens(own, config.TokenSecrets),
 		Writer:    fmt.Sprintf("deployment %s in %s", config.Name, own.Region),

@@ -7,9 +7,9 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/slipway-dev/slipway/shared/access"
-	"github.com/slipway-dev/slipway/shared/audit"
-	"github.com/slipway-dev/slipway/shared/registry/api"
+	"github.com/slipway-dev/slipway/shared/config/audit"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/model/rbac"
 )
 
 // addRolePolicies makes a managed policy for each role of the registry API. They are attached to nobody.
@@ -22,13 +22,13 @@ func (s *stack) addRolePolicies() {
 		}
 		return awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{Effect: effect, Actions: jsii.Strings("execute-api:Invoke"), Resources: jsii.Strings(resources...)})
 	}
-	for _, role := range access.Viewers {
+	for _, role := range rbac.Viewers {
 		id := strings.ToUpper(string(role[:1])) + string(role[1:]) + "Policy"
 		description := "The role " + string(role) + " in the registry API of " + s.config.Name
 		policy := awsiam.NewManagedPolicy(s.Stack, &id, &awsiam.ManagedPolicyProps{
 			Description: &description, Path: new(s.rolePath("people")),
 			Statements: &[]awsiam.PolicyStatement{
-				statement(awsiam.Effect_ALLOW, access.Resources(api.Routes(), role)), statement(awsiam.Effect_DENY, access.Denied),
+				statement(awsiam.Effect_ALLOW, rbac.Resources(api.Routes(), role)), statement(awsiam.Effect_DENY, rbac.Denied),
 			},
 		})
 		accept(policy, "IAM5", "Each wildcard stands for a parameter of a route, such as a cluster's ID.")

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/infra/template"
-	"github.com/slipway-dev/slipway/shared/access/accesstest"
+	"github.com/slipway-dev/slipway/shared/model/rbac/rbactest"
 )
 
 func TestEachManagedPolicyAllowsTheRoutesThatTheDocsGiveItsRole(t *testing.T) {
@@ -23,7 +23,7 @@ func TestEachManagedPolicyAllowsTheRoutesThatTheDocsGiveItsRole(t *testing.T) {
 			})
 		}
 		allowed := func(call string) bool { return matches("Allow", stage+call) && !matches("Deny", stage+call) }
-		for _, row := range accesstest.Table(t) {
+		for _, row := range rbactest.Table(t) {
 			for _, path := range row.Paths() {
 				expect(t, role+" may "+row.Method+" "+path, allowed(row.Method+path), row.Allows[strings.ToLower(role)])
 			}

@@ -8,8 +8,8 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
 
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/notify"
+	"github.com/slipway-dev/slipway/shared/engine/notify"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 func (s *stack) addTopics() {
@@ -59,18 +59,18 @@ func (s *stack) addAlarms() []interfacesawscloudwatch.IAlarmRef {
 		},
 		{
 			name: "sweep-silent", metric: s.measured(notify.Sweeps, "Sum"), threshold: 1, periods: 3, silence: true,
-			advice: "The sweep is not running, so nothing retries failed clusters or frees dead locks. " + s.seeLogs(flow.Sweep),
+			advice: "The sweep is not running, so nothing retries failed clusters or frees dead locks. " + s.seeLogs(workflow.Sweep),
 		},
 		{
 			name: "dead-letters", metric: s.deadLetterCount(), threshold: 1, periods: 1,
-			advice: "An event could not be handled. The sweep makes up for it: find the cause, then purge the queue. " + s.seeLogs(flow.Trigger),
+			advice: "An event could not be handled. The sweep makes up for it: find the cause, then purge the queue. " + s.seeLogs(workflow.Trigger),
 		},
 		{
 			name: "registry-errors", metric: s.apiMetric("5xx", "Sum"), threshold: 1, periods: 2,
-			advice: "The registry API is answering with server errors. " + s.seeLogs(flow.RegistryAPI),
+			advice: "The registry API is answering with server errors. " + s.seeLogs(workflow.RegistryAPI),
 		},
 	}
-	for _, sync := range []flow.Function{flow.ChannelSync, flow.RegistrySync} {
+	for _, sync := range []workflow.Function{workflow.ChannelSync, workflow.RegistrySync} {
 		if s.functions[sync] != nil {
 			alarms = append(alarms, alarm{
 				name: string(sync) + "-failing", metric: s.functionMetric(sync, "Errors", "Sum"), threshold: 1, periods: 3,
@@ -85,7 +85,7 @@ func (s *stack) addAlarms() []interfacesawscloudwatch.IAlarmRef {
 	return added
 }
 
-func (s *stack) seeLogs(name flow.Function) string {
+func (s *stack) seeLogs(name workflow.Function) string {
 	return fmt.Sprintf("See `aws logs tail /aws/lambda/%s --since 1h`.", s.named(string(name)))
 }
 

@@ -4,8 +4,8 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/gateway"
+	"github.com/slipway-dev/slipway/shared/base/gateway"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 const stageName = "$default"
@@ -17,7 +17,7 @@ const accessLogFormat = `{"time":"$context.requestTime","request":"$context.requ
 func (s *stack) addAPI() {
 	api := awsapigatewayv2.NewCfnApi(s.Stack, new("Api"), &awsapigatewayv2.CfnApiProps{Name: new(s.named("registry")), ProtocolType: new("HTTP")})
 	s.api = *api.Ref()
-	s.guard(s.addRoute(flow.RegistryAPI, gateway.RouteKey, "*"))
+	s.guard(s.addRoute(workflow.RegistryAPI, gateway.RouteKey, "*"))
 
 	stage := awsapigatewayv2.NewCfnStage(s.Stack, new("ApiStage"), &awsapigatewayv2.CfnStageProps{
 		ApiId: &s.api, StageName: new(stageName), AutoDeploy: new(true),
@@ -30,11 +30,11 @@ func (s *stack) addAPI() {
 
 	limits := map[string]any{}
 	for _, hook := range []struct {
-		function     flow.Function
+		function     workflow.Function
 		path, secret string
 	}{
-		{flow.ChannelSync, "/webhooks/channel", s.config.Channels.WebhookSecret},
-		{flow.RegistrySync, "/webhooks/registry", s.config.ExternalRegistry.WebhookSecret},
+		{workflow.ChannelSync, "/webhooks/channel", s.config.Channels.WebhookSecret},
+		{workflow.RegistrySync, "/webhooks/registry", s.config.ExternalRegistry.WebhookSecret},
 	} {
 		if hook.secret == "" {
 			continue
@@ -52,7 +52,7 @@ func (s *stack) addAPI() {
 	s.output("Registry", "The value for SLIPWAY_REGISTRY", *api.AttrApiEndpoint())
 }
 
-func (s *stack) addRoute(name flow.Function, key, source string) awsapigatewayv2.CfnRoute {
+func (s *stack) addRoute(name workflow.Function, key, source string) awsapigatewayv2.CfnRoute {
 	id := logicalID(name)
 	integration := awsapigatewayv2.NewCfnIntegration(s.Stack, new(id+"Integration"), &awsapigatewayv2.CfnIntegrationProps{
 		ApiId: &s.api, IntegrationType: new("AWS_PROXY"), IntegrationUri: s.functions[name].FunctionArn(), PayloadFormatVersion: new("2.0"),

@@ -2,15 +2,17 @@ package app
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/keyring"
-	"github.com/slipway-dev/slipway/shared/plan"
-	"github.com/slipway-dev/slipway/shared/rollout"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/keyring"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+	"github.com/slipway-dev/slipway/shared/steps"
 )
 
 // pins is the bucket's folder for the inputs of runs.
@@ -31,43 +33,44 @@ func (s *stack) catalogue() []function {
 		dispatch = slices.Concat(s.startRuns(), s.describeRuns(), s.announce())
 		rollouts = s.startRollouts()
 	)
-	step := func(name flow.Function, private bool, table []string, grants ...[]grant) function {
+	step := func(name workflow.Function, private bool, table []string, grants ...[]grant) function {
 		return function{
 			name: name, megabytes: 1024, seconds: stepSeconds, private: private, entersClusters: true,
 			grants: slices.Concat(s.items(append([]string{get, put}, table...)...), slices.Concat(grants...)),
 		}
 	}
 	all := []function{
-		step(flow.Begin, false, []string{query}, renders, s.writeBlobs(pins), s.listSecrets(), s.readSecrets(s.config.CASecret), s.describeRuns(), s.announce()),
+		step(workflow.Begin, false, []string{query}, renders, s.writeBlobs(pins), s.listSecrets(), s.readSecrets(s.config.CASecret), s.describeRuns(), s.announce()),
 		// A plan waits for a change set of each stack that differs.
 		{
-			name: flow.Plan, megabytes: 1024, seconds: 900, private: true, entersClusters: true,
+			name: workflow.Plan, megabytes: 1024, seconds: 900, private: true, entersClusters: true,
 			grants: slices.Concat(s.items(get, put, query), renders, reaches, s.listSecrets(), s.readBlobs(plan.BlobKind), s.writeBlobs(plan.BlobKind), dispatch),
 		},
-		step(flow.TagSubnets, false, nil, renders),
-		step(flow.GenerateSecrets, false, nil, renders, s.groupSecrets("CreateSecret", "PutSecretValue", "TagResource", "RestoreSecret")),
-		// It pins the facts anew after the network and security stacks.
-		step(flow.Stacks, true, []string{query, check}, renders, reaches, s.writeBlobs(pins)),
-		step(flow.WaitForAPI, true, nil, renders, reaches),
-		step(flow.RollNodes, true, nil, renders, reaches),
-		step(flow.ApplyManifests, true, nil, renders, reaches, s.readBlobs(plan.BlobKind)),
-		step(flow.KarpenterPools, true, nil, renders, reaches),
-		step(flow.RunServices, true, nil, renders, reaches),
-		step(flow.PeerVPCs, false, []string{query, remove}, renders),
-		step(flow.Cleanup, true, nil, renders, reaches),
-		step(flow.Tidy, true, nil, renders, reaches),
-		step(flow.ReleaseResources, true, nil, bare, reaches, s.decrypt(), s.groupSecrets("GetSecretValue", "DescribeSecret")),
-		step(flow.DeleteStacks, false, nil, bare),
-		step(flow.DeleteLeftovers, false, []string{query, remove}, bare, s.listSecrets(), s.groupSecrets("DescribeSecret", "UntagResource", "DeleteSecret", "RestoreSecret")),
+		step(workflow.TagSubnets, false, nil, renders),
+		step(workflow.GenerateSecrets, false, nil, renders, s.groupSecrets("CreateSecret", "PutSecretValue", "TagResource", "RestoreSecret")),
+		// It pins the discovered values anew after the network and security stacks.
+		step(workflow.Stacks, true, []string{check}, renders, reaches, s.writeBlobs(pins)),
+		step(workflow.ApplyManifests, true, nil, renders, reaches, s.readBlobs(plan.BlobKind)),
+		step(workflow.PeerVPCs, false, []string{query, remove}, renders),
+		step(workflow.Tidy, true, nil, renders, reaches),
+		step(workflow.ReleaseResources, true, nil, bare, reaches, s.decrypt(), s.groupSecrets("GetSecretValue", "DescribeSecret")),
+		step(workflow.DeleteStacks, false, nil, bare),
+		step(workflow.DeleteLeftovers, false, []string{query, remove}, bare, s.listSecrets(), s.groupSecrets("DescribeSecret", "UntagResource", "DeleteSecret", "RestoreSecret")),
 
-		step(flow.AdvanceRollout, true, []string{query}, renders, reaches, dispatch, rollouts, s.readBlobs(rollout.RosterKind), s.writeBlobs(rollout.RosterKind), s.readAlarms()),
+		step(workflow.AdvanceRollout, true, []string{query}, renders, reaches, dispatch, rollouts, s.readBlobs(rollout.RosterKind), s.writeBlobs(rollout.RosterKind), s.readAlarms()),
 
 		// It enters the cluster's account to give up the lease there.
-		{name: flow.Finish, megabytes: 256, seconds: 60, entersClusters: true, grants: slices.Concat(s.items(get, put, query, remove), dispatch, s.assumeRole())},
-		{name: flow.Trigger, megabytes: 512, seconds: 300, grants: slices.Concat(s.items(get, put, query, remove), dispatch, rollouts, s.readStream(), s.sendDeadLetters())},
-		{name: flow.Sweep, megabytes: 512, seconds: 300, grants: slices.Concat(s.items(get, put, query, remove), dispatch, rollouts, s.appendToAuditLog())},
+		{name: workflow.Finish, megabytes: 256, seconds: 60, entersClusters: true, grants: slices.Concat(s.items(get, put, query, remove), dispatch, s.assumeRole())},
+		{name: workflow.Trigger, megabytes: 512, seconds: 300, grants: slices.Concat(s.items(get, put, query, remove), dispatch, rollouts, s.readStream(), s.sendDeadLetters())},
+		{name: workflow.Sweep, megabytes: 512, seconds: 300, grants: slices.Concat(s.items(get, put, query, remove), dispatch, rollouts, s.appendToAuditLog())},
 		// API Gateway waits 30 seconds at most.
-		{name: flow.RegistryAPI, megabytes: 1024, seconds: 29, grants: slices.Concat(s.items(get, put, query, remove, check), s.readBlobs(channel.BlobKind), s.writeBlobs(channel.BlobKind), s.readBlobs(plan.BlobKind), s.readBlobs(rollout.RosterKind), dispatch, rollouts, s.readAuditLog())},
+		{name: workflow.RegistryAPI, megabytes: 1024, seconds: 29, grants: slices.Concat(s.items(get, put, query, remove, check), s.readBlobs(channel.BlobKind), s.writeBlobs(channel.BlobKind), s.readBlobs(plan.BlobKind), s.readBlobs(rollout.RosterKind), dispatch, rollouts, s.readAuditLog())},
+	}
+	// A step that is not listed above renders the channel and reaches the API server.
+	for _, name := range slices.Sorted(maps.Keys(steps.ByFunction())) {
+		if !slices.ContainsFunc(all, func(f function) bool { return f.name == name }) {
+			all = append(all, step(name, true, nil, renders, reaches))
+		}
 	}
 	if channels := s.config.Channels; len(channels.Sources) > 0 {
 		secrets := []string{channels.WebhookSecret, s.config.CASecret}
@@ -75,13 +78,13 @@ func (s *stack) catalogue() []function {
 			secrets = append(secrets, source.Secret)
 		}
 		all = append(all, function{
-			name: flow.ChannelSync, megabytes: 1024, scratch: 2048, seconds: 600, private: true,
+			name: workflow.ChannelSync, megabytes: 1024, scratch: 2048, seconds: 600, private: true,
 			grants: slices.Concat(s.items(get, put, query, remove), s.readBlobs(channel.BlobKind), s.writeBlobs(channel.BlobKind), s.readSecrets(secrets...), s.decrypt(), s.readStream()),
 		})
 	}
 	if external := s.config.ExternalRegistry; external.URL != "" {
 		all = append(all, function{
-			name: flow.RegistrySync, megabytes: 1024, seconds: 300, private: true,
+			name: workflow.RegistrySync, megabytes: 1024, seconds: 300, private: true,
 			grants: slices.Concat(s.items(get, put, query, remove, check), s.readSecrets(external.TokenSecret, external.WebhookSecret, s.config.CASecret), s.decrypt()),
 		})
 	}
@@ -175,8 +178,8 @@ func (s *stack) describeRuns() []grant {
 
 func (s *stack) startRollouts() []grant {
 	return []grant{
-		allow("states:StartExecution").on(s.machineARN(flow.Rollout)),
-		allow("states:DescribeExecution").on(s.executionsARN(flow.Rollout)).wildcardBecause("Executions are named as they start."),
+		allow("states:StartExecution").on(s.machineARN(workflow.Rollout)),
+		allow("states:DescribeExecution").on(s.executionsARN(workflow.Rollout)).wildcardBecause("Executions are named as they start."),
 	}
 }
 
@@ -184,7 +187,7 @@ func (s *stack) readAlarms() []grant {
 	return []grant{allow("cloudwatch:DescribeAlarms").on("*").wildcardBecause("Channels name their own alarms, and composite ones can be read only with this resource.")}
 }
 
-func eachTopWorkflow(arn func(flow.Workflow) string) []string {
+func eachTopWorkflow(arn func(workflow.Workflow) string) []string {
 	var arns []string
 	for _, workflow := range topWorkflows {
 		arns = append(arns, arn(workflow))

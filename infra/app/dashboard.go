@@ -5,8 +5,8 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
 
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/notify"
+	"github.com/slipway-dev/slipway/shared/engine/notify"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 const shortestPeriod = 5
@@ -22,7 +22,7 @@ func (s *stack) measured(name notify.Metric, statistic string) awscloudwatch.Met
 	return metric(notify.Namespace, string(name), statistic, notify.Dimension, s.config.Name, max(s.config.SweepMinutes, shortestPeriod))
 }
 
-func (s *stack) functionMetric(function flow.Function, name, statistic string) awscloudwatch.Metric {
+func (s *stack) functionMetric(function workflow.Function, name, statistic string) awscloudwatch.Metric {
 	return metric("AWS/Lambda", name, statistic, "FunctionName", s.named(string(function)), shortestPeriod)
 }
 
@@ -58,7 +58,7 @@ func (s *stack) addDashboard(alarms []interfacesawscloudwatch.IAlarmRef) {
 			},
 			{
 				graph("Seconds for a successful run", s.measured(notify.RunSeconds, "p50"), s.measured(notify.RunSeconds, "Maximum")),
-				graph("Milliseconds from a change to the trigger", s.functionMetric(flow.Trigger, "IteratorAge", "Maximum")),
+				graph("Milliseconds from a change to the trigger", s.functionMetric(workflow.Trigger, "IteratorAge", "Maximum")),
 				graph("Registry API", s.apiMetric("Count", "Sum"), s.apiMetric("4xx", "Sum"), s.apiMetric("5xx", "Sum")),
 			},
 			{

@@ -10,13 +10,13 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // function is how one Lambda is deployed.
 type function struct {
-	name               flow.Function
+	name               workflow.Function
 	megabytes, scratch int
 	seconds            int
 	// private puts it into the VPC, if there is one: it reaches hosts that may have no public address.
@@ -26,7 +26,7 @@ type function struct {
 	grants         []grant
 }
 
-func (s *stack) functionARN(name flow.Function) string {
+func (s *stack) functionARN(name workflow.Function) string {
 	return s.arn("lambda", "function:"+s.named(string(name)))
 }
 
@@ -40,7 +40,7 @@ func (s *stack) addFunctions(folder string) error {
 	if err != nil {
 		return fmt.Errorf("encoding the functions' settings: %w", err)
 	}
-	s.functions = map[flow.Function]awslambda.Function{}
+	s.functions = map[workflow.Function]awslambda.Function{}
 	for _, f := range s.catalogue() {
 		s.functions[f.name] = s.addFunction(f, filepath.Join(folder, string(f.name)), string(environment))
 	}
@@ -92,7 +92,7 @@ func (s *stack) addFunction(f function, code, environment string) awslambda.Func
 }
 
 // allowInvoke lets a service call a function, on behalf of one resource only.
-func (s *stack) allowInvoke(id string, name flow.Function, service, source string) awslambda.CfnPermission {
+func (s *stack) allowInvoke(id string, name workflow.Function, service, source string) awslambda.CfnPermission {
 	return awslambda.NewCfnPermission(s.Stack, new(id+"Permission"), &awslambda.CfnPermissionProps{
 		Action: new("lambda:InvokeFunction"), FunctionName: s.functions[name].FunctionName(), Principal: new(service + ".amazonaws.com"), SourceArn: &source,
 	})

@@ -55,7 +55,7 @@ type synthesised struct {
 // functionNames lists the folders that hold a function.
 func functionNames() []string {
 	var names []string
-	for _, main := range must(filepath.Glob("../../functions/*/main")) {
+	for _, main := range must(filepath.Glob("../../functions/*/main.go")) {
 		names = append(names, filepath.Base(filepath.Dir(main)))
 	}
 	return names

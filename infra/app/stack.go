@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsstepfunctions"
 
 	"github.com/slipway-dev/slipway/infra/config"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // Options says what to synthesise, from what and where to.
@@ -33,7 +33,7 @@ type stack struct {
 	table, stream, bucket string
 	outcomes, alarms      awssns.Topic
 	deadLetters           awssqs.Queue
-	functions             map[flow.Function]awslambda.Function
+	functions             map[workflow.Function]awslambda.Function
 	topMachines           []awsstepfunctions.CfnStateMachine
 	api                   string
 }

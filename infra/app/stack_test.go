@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/infra/template"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/dispatch"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine"
 )
 
@@ -86,7 +86,7 @@ func TestStateMachinesAreTheCommittedOnesAndMayCallWhatTheyName(t *testing.T) {
 	machines := plain().All("StepFunctions::StateMachine")
 	expect(t, "state machines", len(machines), len(statemachine.Definitions()))
 	for _, machine := range machines {
-		workflow := flow.Workflow(strings.TrimPrefix(machine.Get("Properties.StateMachineName").String(), "slipway-"))
+		workflow := workflow.Workflow(strings.TrimPrefix(machine.Get("Properties.StateMachineName").String(), "slipway-"))
 		expect(t, "definition", machine.Get("Properties.DefinitionString").String(), string(must(statemachine.Committed(workflow))))
 		substitutions := machine.Get("Properties.DefinitionSubstitutions")
 		for _, key := range substitutions.Keys() {
@@ -121,7 +121,7 @@ func routes(s synthesised) map[string]string {
 	for _, route := range s.All("ApiGatewayV2::Route") {
 		integration := s.Resources[strings.TrimPrefix(route.Get("Properties.Target").String(), "integrations/")]
 		guards[route.Get("Properties.RouteKey").String()] = route.Get("Properties.AuthorizationType").String() + " " +
-			flow.NameOf(integration.Get("Properties.IntegrationUri").String())
+			workflow.NameOf(integration.Get("Properties.IntegrationUri").String())
 	}
 	return guards
 }
@@ -138,7 +138,7 @@ func TestEveryRuleMayInvokeItsTarget(t *testing.T) {
 	s := everything()
 	targets := map[string]string{}
 	for _, rule := range s.All("Events::Rule") {
-		function := flow.NameOf(rule.Get("Properties.Targets").List()[0].Get("Arn").String())
+		function := workflow.NameOf(rule.Get("Properties.Targets").List()[0].Get("Arn").String())
 		targets[rule.ID] = function + " " + rule.Get("Properties.ScheduleExpression").String() + rule.Get("Properties.EventPattern.detail.status").String()
 		permission := s.Resources[rule.ID+"Permission"].Get("Properties")
 		expect(t, rule.ID, permission.Get("FunctionName").String()+" "+permission.Get("SourceArn").String(), function+" arn:aws:events:eu-central-1:123456789012:rule/"+rule.ID)

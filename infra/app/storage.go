@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
 
-	"github.com/slipway-dev/slipway/shared/store/schema"
+	"github.com/slipway-dev/slipway/shared/base/store/schema"
 )
 
 // The table and the bucket get generated names, so that those which an earlier stack left behind block no new one.

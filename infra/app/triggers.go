@@ -9,11 +9,11 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/dispatch"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/store/schema"
+	"github.com/slipway-dev/slipway/shared/base/store/schema"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // syncMinutes is the schedule of both syncs. Webhooks are the way to be faster.
@@ -31,13 +31,13 @@ func (s *stack) addDeadLetterQueue() {
 
 func (s *stack) addTriggers() {
 	// A record only says where to look, and the sweep looks everywhere. So it is better given up than left to block its shard.
-	changes := s.addStreamMapping(flow.Trigger, dispatch.StreamFilter(), 5)
+	changes := s.addStreamMapping(workflow.Trigger, dispatch.StreamFilter(), 5)
 	changes.SetFunctionResponseTypes(&[]*string{new("ReportBatchItemFailures")})
 	changes.SetBisectBatchOnFunctionError(true)
 	changes.SetDestinationConfig(&awslambda.CfnEventSourceMapping_DestinationConfigProperty{
 		OnFailure: &awslambda.CfnEventSourceMapping_OnFailureProperty{Destination: s.deadLetters.QueueArn()},
 	})
-	schedule := s.addSchedule(flow.Sweep, s.config.SweepMinutes)
+	schedule := s.addSchedule(workflow.Sweep, s.config.SweepMinutes)
 	for _, machine := range s.topMachines {
 		// With an existing table there is work at once, and the roles know the state machines only by name.
 		changes.AddResourceDependency(machine, nil)
@@ -45,16 +45,16 @@ func (s *stack) addTriggers() {
 	}
 	s.addBadEndings()
 
-	if s.functions[flow.ChannelSync] != nil {
-		s.addStreamMapping(flow.ChannelSync, schema.StreamFilter(registry.Records.Name, deployment.ChannelRequestKind), 1)
-		s.addSchedule(flow.ChannelSync, syncMinutes)
+	if s.functions[workflow.ChannelSync] != nil {
+		s.addStreamMapping(workflow.ChannelSync, schema.StreamFilter(registry.Records.Name, deployment.ChannelRequestKind), 1)
+		s.addSchedule(workflow.ChannelSync, syncMinutes)
 	}
-	if s.functions[flow.RegistrySync] != nil {
-		s.addSchedule(flow.RegistrySync, syncMinutes)
+	if s.functions[workflow.RegistrySync] != nil {
+		s.addSchedule(workflow.RegistrySync, syncMinutes)
 	}
 }
 
-func (s *stack) addStreamMapping(name flow.Function, filter string, retries float64) awslambda.CfnEventSourceMapping {
+func (s *stack) addStreamMapping(name workflow.Function, filter string, retries float64) awslambda.CfnEventSourceMapping {
 	return awslambda.NewCfnEventSourceMapping(s.Stack, new(logicalID(name)+"Stream"), &awslambda.CfnEventSourceMappingProps{
 		FunctionName:   s.functions[name].FunctionName(),
 		EventSourceArn: &s.stream,
@@ -69,7 +69,7 @@ func (s *stack) addStreamMapping(name flow.Function, filter string, retries floa
 }
 
 // addSchedule turns Lambda's own retries off, since the next turn comes sooner than they would.
-func (s *stack) addSchedule(name flow.Function, every int) awsevents.CfnRule {
+func (s *stack) addSchedule(name workflow.Function, every int) awsevents.CfnRule {
 	s.functions[name].ConfigureAsyncInvoke(&awslambda.EventInvokeConfigOptions{RetryAttempts: new(0.0), MaxEventAge: minutes(every)})
 	rate := fmt.Sprintf("rate(%d minutes)", every)
 	if every == 1 {
@@ -80,7 +80,7 @@ func (s *stack) addSchedule(name flow.Function, every int) awsevents.CfnRule {
 
 // addBadEndings has the sweep free a cluster at once when its execution ends without a Catch.
 func (s *stack) addBadEndings() {
-	rule := s.addRule("BadEndings", flow.Sweep, &awsevents.CfnRuleProps{EventPattern: map[string]any{
+	rule := s.addRule("BadEndings", workflow.Sweep, &awsevents.CfnRuleProps{EventPattern: map[string]any{
 		"source":      []string{"aws.states"},
 		"detail-type": []string{"Step Functions Execution Status Change"},
 		"detail":      map[string]any{"status": []string{"FAILED", "TIMED_OUT", "ABORTED"}, "stateMachineArn": eachTopWorkflow(s.machineARN)},
@@ -88,7 +88,7 @@ func (s *stack) addBadEndings() {
 	s.deadLetters.AddToResourcePolicy(serviceMay("events", "sqs:SendMessage", *s.deadLetters.QueueArn(), *rule.AttrArn()))
 }
 
-func (s *stack) addRule(id string, name flow.Function, props *awsevents.CfnRuleProps, deadLetters any) awsevents.CfnRule {
+func (s *stack) addRule(id string, name workflow.Function, props *awsevents.CfnRuleProps, deadLetters any) awsevents.CfnRule {
 	props.Targets = []any{&awsevents.CfnRule_TargetProperty{Id: new(string(name)), Arn: s.functions[name].FunctionArn(), DeadLetterConfig: deadLetters}}
 	rule := awsevents.NewCfnRule(s.Stack, &id, props)
 	s.allowInvoke(id, name, "events", *rule.AttrArn())

@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsstepfunctions"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 )
@@ -19,42 +19,44 @@ import (
 // The versions of a deploy that rolls back do go: Lambda would refuse to publish them a second time.
 const keepVersions = awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE
 
-func (s *stack) machineARN(workflow flow.Workflow) string {
+func (s *stack) machineARN(workflow workflow.Workflow) string {
 	return s.arn("states", "stateMachine:"+s.named(string(workflow)))
 }
 
-func (s *stack) executionsARN(workflow flow.Workflow) string {
+func (s *stack) executionsARN(workflow workflow.Workflow) string {
 	return s.arn("states", "execution:"+s.named(string(workflow))+":*")
 }
 
 func (s *stack) addWorkflows() error {
 	definitions := statemachine.Definitions()
-	versions := map[flow.Workflow]*string{}
+	versions := map[workflow.Workflow]*string{}
 	// Children start no workflows themselves, so they sort first.
 	order := slices.Sorted(maps.Keys(definitions))
-	slices.SortStableFunc(order, func(a, b flow.Workflow) int { return len(definitions[a].Children()) - len(definitions[b].Children()) })
-	for _, workflow := range order {
-		machine, err := s.addWorkflow(workflow, definitions[workflow], versions)
+	slices.SortStableFunc(order, func(a, b workflow.Workflow) int {
+		return len(definitions[a].Children()) - len(definitions[b].Children())
+	})
+	for _, name := range order {
+		machine, err := s.addWorkflow(name, definitions[name], versions)
 		if err != nil {
-			return fmt.Errorf("adding workflow %s: %w", workflow, err)
+			return fmt.Errorf("adding workflow %s: %w", name, err)
 		}
-		if slices.Contains(topWorkflows, workflow) {
+		if slices.Contains(topWorkflows, name) {
 			s.topMachines = append(s.topMachines, machine)
-		} else if workflow != flow.Rollout {
-			version := awsstepfunctions.NewCfnStateMachineVersion(s.Stack, new(logicalID(workflow)+"WorkflowVersion"), &awsstepfunctions.CfnStateMachineVersionProps{
+		} else if name != workflow.Rollout {
+			version := awsstepfunctions.NewCfnStateMachineVersion(s.Stack, new(logicalID(name)+"WorkflowVersion"), &awsstepfunctions.CfnStateMachineVersionProps{
 				StateMachineArn: machine.AttrArn(), StateMachineRevisionId: machine.AttrStateMachineRevisionId(),
 			})
 			version.ApplyRemovalPolicy(keepVersions, nil)
-			versions[workflow] = version.AttrArn()
+			versions[name] = version.AttrArn()
 		}
 	}
 	return nil
 }
 
 // topWorkflows are those that own a cluster's lock. The others are their children, and the rollout.
-var topWorkflows = []flow.Workflow{flow.Provision, flow.Decommission}
+var topWorkflows = []workflow.Workflow{workflow.Provision, workflow.Decommission}
 
-func (s *stack) addWorkflow(workflow flow.Workflow, definition asl.Definition, versions map[flow.Workflow]*string) (awsstepfunctions.CfnStateMachine, error) {
+func (s *stack) addWorkflow(workflow workflow.Workflow, definition asl.Definition, versions map[workflow.Workflow]*string) (awsstepfunctions.CfnStateMachine, error) {
 	text, err := statemachine.Committed(workflow)
 	if err != nil {
 		return nil, err

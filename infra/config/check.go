@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/shared/access"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/settings"
-	"github.com/slipway-dev/slipway/shared/yamlfile"
+	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/rbac"
+	"github.com/slipway-dev/slipway/shared/model/settings"
 )
 
 // Lambda allows 4,096 bytes of environment. The rest is for the names and ARNs that the stack adds.
@@ -135,9 +135,9 @@ func (c *checker) all(config Config) {
 func (c *checker) tokenRoles(config Config) {
 	c.require(len(config.TokenRoles) == 0 || config.JWT.Issuer != "", "this is for JWTs: set jwt, or attach the stack's managed policies to IAM roles", "tokenRoles")
 	for _, role := range slices.Sorted(maps.Keys(config.TokenRoles)) {
-		c.require(slices.Contains(access.All, role), "the roles are "+access.All.String(), "tokenRoles", string(role))
+		c.require(slices.Contains(rbac.All, role), "the roles are "+rbac.All.String(), "tokenRoles", string(role))
 		for i, grant := range config.TokenRoles[role] {
-			c.require(len(strings.Fields(strings.TrimPrefix(grant, access.SubjectPrefix))) == 1, "write one scope, or sub= and a subject", "tokenRoles", string(role), i)
+			c.require(len(strings.Fields(strings.TrimPrefix(grant, rbac.SubjectPrefix))) == 1, "write one scope, or sub= and a subject", "tokenRoles", string(role), i)
 		}
 	}
 }

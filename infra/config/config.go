@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/yamlfile"
+	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
 )
 
 // Config is the file. What the functions read comes first, and reaches them as it is.

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/infra/config"
-	"github.com/slipway-dev/slipway/shared/target"
+	"github.com/slipway-dev/slipway/shared/engine/target"
 )
 
 func TestEachExistingTableStartsFrozen(t *testing.T) {

@@ -3,8 +3,8 @@ package config
 import (
 	"slices"
 
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/suggest"
+	"github.com/slipway-dev/slipway/shared/base/suggest"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // scope refuses what reads as "none" and would mean "any" or the default, and the reverse.

@@ -8,14 +8,14 @@ import (
 	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/slipway-dev/slipway/infra/config"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/stack"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
 )
 
 const toolkitStack = "CDKToolkit"
@@ -40,7 +40,7 @@ func Check(ctx context.Context, credentials aws.Config, settings config.Config) 
 	if settings.Account != "" && settings.Account != target.Account {
 		return Target{}, fault.Invalid("WrongAccount", "the credentials are for account %s, and the settings are for %s", target.Account, settings.Account)
 	}
-	toolkit, err := stack.Client{API: cloudformation.NewFromConfig(credentials)}.Get(ctx, toolkitStack)
+	toolkit, err := cloudformation.Client{API: cfn.NewFromConfig(credentials)}.Get(ctx, toolkitStack)
 	if err != nil {
 		return Target{}, err
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/shared/yamlfile"
+	"github.com/slipway-dev/slipway/shared/base/yamlfile"
 )
 
 // Place is where a template is deployed.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/slipway-dev/slipway/shared/gateway"
+	"github.com/slipway-dev/slipway/shared/base/gateway"
 )
 
 const integrationTimeout = 30 * time.Second
@@ -57,7 +57,7 @@ func Serve(function Function) http.Handler {
 }
 
 func eventFor(r *http.Request, body []byte) gateway.Request {
-	// An HTTP API decodes the path, and drops what follows a decoded question mark.
+	// An HTTP API decodes the path, even in rawPath, and drops what follows a decoded question mark.
 	path, _, _ := strings.Cut(r.URL.Path, "?")
 	event := gateway.Request{
 		Version: "2.0", RouteKey: gateway.RouteKey, RawPath: path, RawQueryString: r.URL.RawQuery,
@@ -78,10 +78,13 @@ func eventFor(r *http.Request, body []byte) gateway.Request {
 }
 
 func respond(w http.ResponseWriter, response gateway.Response) {
-	body, err := gateway.Body(gateway.Request{Body: response.Body, IsBase64Encoded: response.IsBase64Encoded})
-	if err != nil {
-		refuse(w, http.StatusInternalServerError)
-		return
+	body := []byte(response.Body)
+	if response.IsBase64Encoded {
+		var err error
+		if body, err = base64.StdEncoding.DecodeString(response.Body); err != nil {
+			refuse(w, http.StatusInternalServerError)
+			return
+		}
 	}
 	for name, value := range response.Headers {
 		w.Header().Set(name, value)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/slipway-dev/slipway/shared/access"
-	"github.com/slipway-dev/slipway/shared/registry/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/model/rbac"
 )
 
 // Caller is whom a request is from unless its token says otherwise. IAM allows this user everything.
@@ -44,11 +44,11 @@ func authorize(r *http.Request) *verdict {
 	}
 	var allowed []string
 	for role := range strings.SplitSeq(granted, "+") {
-		if slices.Contains(access.Viewers, access.Role(role)) {
-			allowed = append(allowed, access.Resources(api.Routes(), access.Role(role))...)
+		if slices.Contains(rbac.Viewers, rbac.Role(role)) {
+			allowed = append(allowed, rbac.Resources(api.Routes(), rbac.Role(role))...)
 		}
 	}
-	if resource := r.Method + r.URL.Path; !matchesAny(allowed, resource) || matchesAny(access.Denied, resource) {
+	if resource := r.Method + r.URL.Path; !matchesAny(allowed, resource) || matchesAny(rbac.Denied, resource) {
 		return nil
 	}
 	return signed(Session(granted, name))

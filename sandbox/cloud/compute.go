@@ -87,7 +87,7 @@ func (c *compute) Launch(ctx context.Context, launch scaling.Launch) (string, er
 	}
 	maps.Copy(tags, launch.Tags)
 	in := &ec2.RunInstancesInput{
-		MinCount: new(int32(1)), MaxCount: new(int32(1)), ImageId: data.ImageId, InstanceType: types.InstanceType(template.InstanceType),
+		MinCount: new(int32(1)), MaxCount: new(int32(1)), ImageId: cmp.Or(launch.Image, data.ImageId), InstanceType: types.InstanceType(template.InstanceType),
 		SubnetId: &launch.Subnet, UserData: data.UserData, SecurityGroupIds: slices.Clone(data.SecurityGroupIds),
 		TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeInstance, Tags: resources.EC2Tags(tags)}},
 	}

@@ -78,6 +78,7 @@ func (c *Cloud) newRegion(scope query.Scope) *region {
 		EKS: r.eks, Scaling: r.scaling, EC2: ec2Client, Transition: options.Transition,
 		Nodes: func(cluster string) resources.Nodes { return c.nodesOf(scope, cluster) },
 	}
+	r.eks.Resize = managed.Resize
 	r.stacks = stacks.New(c.ctx, stacks.Config{
 		Scope: scope, Transition: options.Transition, PageSize: options.PageSize, Changed: c.fleet.announce, Fetch: fetcher(s3.NewFromConfig(config)),
 		Intercept: func(ctx context.Context, stack, resource string, phase stacks.Phase) error {
@@ -90,6 +91,7 @@ func (c *Cloud) newRegion(scope query.Scope) *region {
 			"AWS::EC2::SecurityGroup":                   resources.SecurityGroup(ec2Client),
 			"AWS::EC2::Subnet":                          resources.Subnet(ec2Client),
 			"AWS::EC2::VPC":                             resources.VPC(ec2Client),
+			"AWS::EC2::Volume":                          resources.Volume(ec2Client),
 			"AWS::EKS::Cluster":                         resources.Cluster(r.eks, ec2Client, options.Transition),
 			"AWS::EKS::Nodegroup":                       resources.NodeGroup(managed),
 			"AWS::ElasticLoadBalancing::LoadBalancer":   resources.ClassicLoadBalancer(world.classic),

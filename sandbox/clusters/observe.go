@@ -8,7 +8,7 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/controllers"
-	"github.com/slipway-dev/slipway/shared/cluster"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 type identity struct{ account, region, id string }

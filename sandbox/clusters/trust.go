@@ -4,9 +4,9 @@ import (
 	"crypto/x509"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/keyring"
-	"github.com/slipway-dev/slipway/shared/keyring/vault"
-	"github.com/slipway-dev/slipway/shared/secret"
+	"github.com/slipway-dev/slipway/shared/cloud/secretsmanager"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/model/keyring"
 )
 
 // trusts accepts a client certificate from any CA that was generated for the cluster. No machine boots
@@ -30,7 +30,7 @@ func (c *Cluster) trusts(f *footprint, client *x509.Certificate) bool {
 }
 
 func (c *Cluster) readAuthorities(f *footprint) {
-	secrets := vault.Vault{Cluster: f.id, Account: c.set.cloud.Config(f.account), Home: c.set.cloud.Config(cloud.Account), Masker: new(secret.Masker)}
+	secrets := secretsmanager.Vault{Cluster: f.id, Account: c.set.cloud.Config(f.account), Home: c.set.cloud.Config(cloud.Account), Masker: new(secret.Masker)}
 	secrets.Account.Region = f.region
 	names, _ := secrets.Names(c.life) // What cannot be read is not trusted.
 	roots := x509.NewCertPool()

@@ -1,5 +1,5 @@
-// Package controllers stands in for the two in-cluster controllers that Slipway shares its nodes with:
-// Karpenter and the Cluster Lifecycle Controller. Each acts only where the channel has set it up.
+// Package controllers stands in for the in-cluster controllers that make and end nodes and volumes: Karpenter,
+// Cluster Autoscaler, the Cluster Lifecycle Controller and the EBS driver. Each acts only where the channel has set it up.
 package controllers
 
 import (
@@ -43,6 +43,9 @@ type controllers struct {
 	// served holds when Karpenter last launched an instance for a pod, and registered the instances whose Node it has seen.
 	served     map[types.UID]time.Time
 	registered map[string]bool
+	// scaled is when Cluster Autoscaler last had a node on its way, and launches counts its tries for each pod.
+	scaled   time.Time
+	launches map[types.UID]int
 }
 
 // Run works until the context ends.
@@ -52,7 +55,7 @@ func Run(ctx context.Context, cluster Cluster) {
 	c := &controllers{
 		Cluster: cluster, core: coreclient.NewForConfigOrDie(cluster.Kube),
 		ec2: ec2.NewFromConfig(cluster.AWS), groups: autoscaling.NewFromConfig(cluster.AWS),
-		served: map[types.UID]time.Time{}, registered: map[string]bool{},
+		served: map[types.UID]time.Time{}, registered: map[string]bool{}, launches: map[types.UID]int{},
 	}
 	for {
 		select {
@@ -60,7 +63,7 @@ func Run(ctx context.Context, cluster Cluster) {
 			return
 		case <-time.After(interval):
 		}
-		if err := errors.Join(c.karpenter(ctx), c.lifecycle(ctx)); err != nil && ctx.Err() == nil {
+		if err := errors.Join(c.karpenter(ctx), c.lifecycle(ctx), c.autoscale(ctx), c.provisionVolumes(ctx)); err != nil && ctx.Err() == nil {
 			zerolog.Ctx(ctx).Warn().Err(err).Msg("a stand-in controller will try again")
 		}
 	}

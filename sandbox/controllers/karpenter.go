@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/cluster"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // KarpenterPool names the NodePool, as a tag on Karpenter's instances and as a label on their Nodes.

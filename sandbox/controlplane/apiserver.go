@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -38,15 +39,18 @@ egressSelections:
     connection: *nowhere
 `
 
-func (p *Plane) startAPIServer(ctx context.Context, etcdURL string, controllers bool) error {
+func (p *Plane) startAPIServer(ctx context.Context, etcdURL string, options Options) error {
 	if err := p.writeCredentials(); err != nil {
 		return err
 	}
-	// No webhook has a real pod behind it.
-	disabled := "MutatingAdmissionWebhook,ValidatingAdmissionWebhook"
-	if !controllers {
+	var disabled []string
+	if !options.Webhooks {
+		// No webhook has a real pod behind it.
+		disabled = append(disabled, "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook")
+	}
+	if !options.Controllers {
 		// These two start something that only a controller would finish.
-		disabled += ",ServiceAccount,TaintNodesByCondition"
+		disabled = append(disabled, "ServiceAccount", "TaintNodesByCondition")
 	}
 	args := []string{
 		"--etcd-servers=" + etcdURL,
@@ -65,7 +69,7 @@ func (p *Plane) startAPIServer(ctx context.Context, etcdURL string, controllers 
 		"--allow-privileged=true",
 		"--enable-priority-and-fairness=false",
 		"--profiling=false",
-		"--disable-admission-plugins=" + disabled,
+		"--disable-admission-plugins=" + strings.Join(disabled, ","),
 	}
 	return tools.RetryIfPortTaken(func() error { return p.serve(ctx, args) })
 }

@@ -29,6 +29,8 @@ type Options struct {
 	// Controllers adds the controller manager and the scheduler. Without them no Deployment gets pods,
 	// no budget gets a status, no garbage is collected and a deleted namespace stays Terminating.
 	Controllers bool
+	// Webhooks has the API server call admission webhooks, none of which can answer.
+	Webhooks bool
 	// Progress hears about programs being installed. It may be nil.
 	Progress io.Writer
 	// ParentDir is where the plane makes its own folder. The default is the temporary folder.
@@ -55,7 +57,7 @@ func Start(ctx context.Context, options Options) (*Plane, error) {
 	}
 	p := &Plane{dir: dir, progress: options.Progress}
 	p.onStop(func() { _ = os.RemoveAll(dir) })
-	if err := p.start(ctx, options.Controllers); err != nil {
+	if err := p.start(ctx, options); err != nil {
 		p.Stop()
 		return nil, fmt.Errorf("starting a control plane: %w", err)
 	}
@@ -74,15 +76,15 @@ func (p *Plane) Stop() {
 // Kubeconfig is the path of a file with the content of Config.
 func (p *Plane) Kubeconfig() string { return p.path("kubeconfig") }
 
-func (p *Plane) start(ctx context.Context, controllers bool) error {
+func (p *Plane) start(ctx context.Context, options Options) error {
 	etcdURL, err := p.startEtcd(ctx)
 	if err != nil {
 		return err
 	}
-	if err := p.startAPIServer(ctx, etcdURL, controllers); err != nil {
+	if err := p.startAPIServer(ctx, etcdURL, options); err != nil {
 		return err
 	}
-	if !controllers {
+	if !options.Controllers {
 		return nil
 	}
 	return p.startControllers(ctx)

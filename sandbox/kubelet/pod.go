@@ -16,11 +16,17 @@ const (
 	ExitCode = "sandbox.slipway.dev/exit-code"
 	// StartAfter is how long it stays Pending, such as "30s".
 	StartAfter = "sandbox.slipway.dev/start-after"
+	// Waiting is the reason for which its containers never start, such as "InvalidImageName".
+	Waiting = "sandbox.slipway.dev/waiting"
 	// StopAfter is how long it takes to terminate, at most its grace period.
 	StopAfter = "sandbox.slipway.dev/stop-after"
 )
 
-const volumePollInterval = 100 * time.Millisecond
+const (
+	volumePollInterval = 100 * time.Millisecond
+	// crashes is how often a container in a crash loop is said to have restarted. A real kubelet takes a minute to get there.
+	crashes = 3
+)
 
 func (f *Fleet) syncPod(ctx context.Context, pod *corev1.Pod) (time.Duration, error) {
 	switch state := f.state(pod.Spec.NodeName); {
@@ -66,7 +72,7 @@ func (f *Fleet) removePod(ctx context.Context, pod *corev1.Pod) error {
 
 func (f *Fleet) reportPod(ctx context.Context, pod *corev1.Pod) error {
 	phase, ready, state := outcome(pod)
-	if pod.Status.Phase == phase && conditionHolds(pod, corev1.PodReady) == ready {
+	if pod.Status.Phase == phase && len(pod.Status.ContainerStatuses) > 0 && conditionHolds(pod, corev1.PodReady) == ready {
 		return nil
 	}
 	status := &pod.Status
@@ -79,9 +85,13 @@ func (f *Fleet) reportPod(ctx context.Context, pod *corev1.Pod) error {
 	setCondition(pod, corev1.ContainersReady, ready)
 	setCondition(pod, corev1.PodReady, ready)
 	status.ContainerStatuses = nil
+	var restarts int32
+	if phase == corev1.PodRunning && !ready {
+		restarts = crashes
+	}
 	for _, container := range pod.Spec.Containers {
 		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
-			Name: container.Name, Image: container.Image, Ready: ready, Started: &ready, State: state,
+			Name: container.Name, Image: container.Image, Ready: ready, Started: &ready, State: state, RestartCount: restarts,
 		})
 	}
 	_, err := f.core.Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
@@ -98,6 +108,8 @@ func outcome(pod *corev1.Pod) (phase corev1.PodPhase, ready bool, state corev1.C
 	exits = exits || belongsToJob(pod)
 	now := metav1.Now()
 	switch policy := pod.Spec.RestartPolicy; {
+	case pod.Annotations[Waiting] != "":
+		return corev1.PodPending, false, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: pod.Annotations[Waiting]}}
 	case !exits:
 		return corev1.PodRunning, true, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}}
 	case policy == corev1.RestartPolicyAlways:

@@ -24,7 +24,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sfn/types"
 
 	"github.com/slipway-dev/slipway/sandbox/tools"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
@@ -55,7 +55,7 @@ type Interpreter struct {
 
 // Start creates a state machine from each definition's JSON, whose tasks call the handlers.
 // Retries do not wait. Everything ends with the test.
-func Start(t testing.TB, definitions map[flow.Workflow][]byte, handlers map[flow.Function]runner.Handler) *Interpreter {
+func Start(t testing.TB, definitions map[workflow.Workflow][]byte, handlers map[workflow.Function]runner.Handler) *Interpreter {
 	t.Helper()
 	functions := httptest.NewServer(lambdaAPI(t.Context(), handlers))
 	t.Cleanup(functions.Close)
@@ -110,11 +110,11 @@ func launch(t testing.TB, lambdaURL string) string {
 }
 
 // lambdaAPI answers Lambda's Invoke.
-func lambdaAPI(ctx context.Context, handlers map[flow.Function]runner.Handler) http.Handler {
+func lambdaAPI(ctx context.Context, handlers map[workflow.Function]runner.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /2015-03-31/functions/{arn}/invocations", func(w http.ResponseWriter, r *http.Request) {
 		event, err := io.ReadAll(r.Body)
-		handler := handlers[flow.Function(strings.TrimPrefix(r.PathValue("arn"), functionPrefix))]
+		handler := handlers[workflow.Function(strings.TrimPrefix(r.PathValue("arn"), functionPrefix))]
 		if err != nil || handler == nil {
 			http.Error(w, "no such function", http.StatusNotFound)
 			return
@@ -134,7 +134,7 @@ func lambdaAPI(ctx context.Context, handlers map[flow.Function]runner.Handler) h
 }
 
 // Run starts an execution and returns its history when it has ended.
-func (i *Interpreter) Run(t testing.TB, workflow flow.Workflow, name, input string) []runner.Event {
+func (i *Interpreter) Run(t testing.TB, workflow workflow.Workflow, name, input string) []runner.Event {
 	t.Helper()
 	started, err := i.client.StartExecution(t.Context(), &sfn.StartExecutionInput{
 		StateMachineArn: new(MachinePrefix + string(workflow)), Name: &name, Input: &input,
@@ -180,7 +180,7 @@ func translate(in types.HistoryEvent) runner.Event {
 		out.State, out.Data = aws.ToString(d.Name), aws.ToString(d.Output)
 	}
 	if d := in.LambdaFunctionScheduledEventDetails; d != nil {
-		out.Function, out.Data = flow.Function(strings.TrimPrefix(aws.ToString(d.Resource), functionPrefix)), aws.ToString(d.Input)
+		out.Function, out.Data = workflow.Function(strings.TrimPrefix(aws.ToString(d.Resource), functionPrefix)), aws.ToString(d.Input)
 	}
 	if d := in.LambdaFunctionFailedEventDetails; d != nil {
 		out.Error, out.Cause = aws.ToString(d.Error), aws.ToString(d.Cause)

@@ -25,7 +25,7 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/sandbox/pki"
-	"github.com/slipway-dev/slipway/shared/eks"
+	"github.com/slipway-dev/slipway/shared/cloud/eks"
 )
 
 // rig is a proxy with one cluster, whose API server answers anything with success and keeps watches open.

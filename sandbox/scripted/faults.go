@@ -6,10 +6,10 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda/messages"
 
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/invoke"
-	"github.com/slipway-dev/slipway/shared/store"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // Fault is what happens to one call.
@@ -93,7 +93,7 @@ func (t faultyTable) Commit(ctx context.Context, writes ...store.Write) error {
 
 type faultyWorkflows struct{ workflows }
 
-func (w faultyWorkflows) Start(ctx context.Context, workflow flow.Workflow, name string, input flow.Input) (string, error) {
+func (w faultyWorkflows) Start(ctx context.Context, workflow workflow.Workflow, name string, input workflow.Input) (string, error) {
 	return result(ctx, w.Deployment, Call{Name: "start " + string(workflow), Write: true}, func() (string, error) { return w.workflows.Start(ctx, workflow, name, input) })
 }
 

@@ -13,28 +13,26 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/slipway-dev/slipway/functions/begin"
-	"github.com/slipway-dev/slipway/functions/finish"
-	"github.com/slipway-dev/slipway/functions/rollout"
-	"github.com/slipway-dev/slipway/functions/sweep"
-	"github.com/slipway-dev/slipway/functions/trigger"
 	"github.com/slipway-dev/slipway/sandbox/stepfunctions"
-	"github.com/slipway-dev/slipway/shared/blob"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/store"
-	"github.com/slipway-dev/slipway/shared/store/schema"
-	"github.com/slipway-dev/slipway/shared/target"
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/base/store/schema"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout/rolloutstep"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+	"github.com/slipway-dev/slipway/shared/steps"
 	"github.com/slipway-dev/slipway/statemachine"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
 // Script stands in for the work of every step.
-type Script func(ctx context.Context, step flow.Function, r *run.Run) (progress.Result, error)
+type Script func(ctx context.Context, step workflow.Function, r *run.Run) (progress.Result, error)
 
 // Deployment runs until Close.
 type Deployment struct {
@@ -54,26 +52,26 @@ type Deployment struct {
 }
 
 // Start deploys the steps, with script as the work of each.
-func Start(ctx context.Context, config deployment.Config, steps []run.Step, script Script) (*Deployment, error) {
+func Start(ctx context.Context, config deployment.Config, harnesses []run.Harness, script Script) (*Deployment, error) {
 	d := &Deployment{ctx: ctx}
 	d.Deliveries.Store(1)
 	table := &store.Memory{OnWrite: d.stream}
 	d.Env = &deployment.Env{Config: config, Store: faultyTable{d, table}, Blobs: &blob.Memory{}, Workflows: faultyWorkflows{workflows{d}}}
 	d.Registry = registry.Registry{Table: table}
 
-	handlers := map[flow.Function]runner.Handler{flow.Finish: finish.Handler(d.Env)}
-	handlers[flow.AdvanceRollout] = rollout.HandlerWith(d.Env,
+	handlers := map[workflow.Function]runner.Handler{workflow.Finish: dispatch.FinishHandler(d.Env)}
+	handlers[workflow.AdvanceRollout] = rolloutstep.HandlerWith(d.Env,
 		func(_ context.Context, s target.Situation) []string { return d.Troubles.list(s.Alias()) },
 		func(_ context.Context, alarms []string) ([]string, error) {
 			return slices.DeleteFunc(slices.Clone(alarms), func(name string) bool { return d.Troubles.list(name) == nil }), nil
 		})
-	for _, step := range steps {
+	for _, step := range harnesses {
 		step.Unopened = true
 		step.Do = func(ctx context.Context, r *run.Run) (progress.Result, error) { return script(ctx, step.Function, r) }
 		handlers[step.Function] = step.Handler(d.Env)
 	}
-	takeLock, pin := begin.Handler(d.Env), handlers[flow.Begin]
-	handlers[flow.Begin] = runner.HandlerFunc(func(ctx context.Context, event []byte) ([]byte, error) {
+	takeLock, pin := steps.Begin.Handler(d.Env), handlers[workflow.Begin]
+	handlers[workflow.Begin] = runner.HandlerFunc(func(ctx context.Context, event []byte) ([]byte, error) {
 		if bytes.Contains(event, []byte(`"execution"`)) {
 			return takeLock(ctx, event)
 		}
@@ -99,7 +97,7 @@ func (d *Deployment) Close() {
 
 // Sweep is one firing of the schedule.
 func (d *Deployment) Sweep() error {
-	_, err := mortal(sweep.Handler(d.Env))(d.ctx, []byte("{}"))
+	_, err := mortal(dispatch.SweepHandler(d.Env))(d.ctx, []byte("{}"))
 	return err
 }
 
@@ -118,7 +116,7 @@ func (d *Deployment) Trigger(items ...[2]string) (reply events.DynamoDBEventResp
 	if err != nil {
 		return reply, err
 	}
-	answer, err := mortal(trigger.Handler(d.Env))(d.ctx, event)
+	answer, err := mortal(dispatch.TriggerHandler(d.Env))(d.ctx, event)
 	if err != nil {
 		return reply, err
 	}
@@ -141,13 +139,13 @@ func (d *Deployment) statusChange(execution runner.Execution, event runner.Event
 		return
 	}
 	if change, err := json.Marshal(stepfunctions.StatusChange(execution)); err == nil {
-		d.pending.Go(func() { _, _ = mortal(sweep.Handler(d.Env))(d.ctx, change) })
+		d.pending.Go(func() { _, _ = mortal(dispatch.SweepHandler(d.Env))(d.ctx, change) })
 	}
 }
 
 type workflows struct{ *Deployment }
 
-func (w workflows) Start(_ context.Context, workflow flow.Workflow, name string, input flow.Input) (string, error) {
+func (w workflows) Start(_ context.Context, workflow workflow.Workflow, name string, input workflow.Input) (string, error) {
 	text, err := json.Marshal(input)
 	if err != nil {
 		return "", err

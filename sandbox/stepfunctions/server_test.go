@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-dev/slipway/sandbox/stepfunctions"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
@@ -53,14 +53,14 @@ func serve(t *testing.T) (*sfn.Client, *runner.Runner) {
 	}
 	r := must(runner.New(t.Context(), runner.Config{
 		Region: "eu-central-1", Account: "123456789012",
-		Handlers: map[flow.Function]runner.Handler{flow.Begin: runner.HandlerFunc(count)},
-		Definitions: map[flow.Workflow]asl.Definition{
-			flow.Provision: {States: []asl.State{
-				asl.Task{Name: "Count", Call: asl.Invoke(flow.Begin), Next: "Enough?"},
+		Handlers: map[workflow.Function]runner.Handler{workflow.Begin: runner.HandlerFunc(count)},
+		Definitions: map[workflow.Workflow]asl.Definition{
+			workflow.Provision: {States: []asl.State{
+				asl.Task{Name: "Count", Call: asl.Invoke(workflow.Begin), Next: "Enough?"},
 				asl.Choice{Name: "Enough?", Choices: []asl.Rule{asl.AtLeast("$.polls", 20).Then("Roll")}, Default: "Count"},
-				asl.Task{Name: "Roll", Call: asl.StartAndWait(flow.Roll, "$.child"), End: true},
+				asl.Task{Name: "Roll", Call: asl.StartAndWait(workflow.Roll, "$.child"), End: true},
 			}},
-			flow.Roll: {States: []asl.State{asl.Wait{Name: "Pause", SecondsPath: "$.seconds", Next: "Done"}, asl.Succeed{Name: "Done"}}},
+			workflow.Roll: {States: []asl.State{asl.Wait{Name: "Pause", SecondsPath: "$.seconds", Next: "Done"}, asl.Succeed{Name: "Done"}}},
 		},
 	}))
 	t.Cleanup(r.Close)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/slipway-dev/slipway/shared/store/schema"
+	"github.com/slipway-dev/slipway/shared/base/store/schema"
 )
 
 func record(sequence, kind string) events.DynamoDBEventRecord {

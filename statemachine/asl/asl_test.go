@@ -6,23 +6,23 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 )
 
 var everything = asl.Definition{Comment: "Uses the whole subset", TimeoutSeconds: 60, States: []asl.State{
 	asl.Task{
-		Name: "Tag", Call: asl.Invoke(flow.TagSubnets).With(asl.Object{"id.$": "$$.Execution.Id"}), ResultPath: asl.Discard,
+		Name: "Tag", Call: asl.Invoke(workflow.TagSubnets).With(asl.Object{"id.$": "$$.Execution.Id"}), ResultPath: asl.Discard,
 		Retry: []asl.Retrier{{ErrorEquals: asl.LambdaFaults(), MaxAttempts: 5, JitterStrategy: asl.FullJitter}, {ErrorEquals: []string{"X"}}},
 		Catch: []asl.Catcher{{ErrorEquals: []string{asl.ErrAll}, ResultPath: "$.error", Next: "Failed"}},
 		Next:  "Decide",
 	},
 	asl.Choice{Name: "Decide", Default: "Roll", Choices: []asl.Rule{
 		asl.And(asl.Present("$.n"), asl.Not(asl.Or(asl.AtLeast("$.n", 3), asl.IsTrue("$.b")))).Then("Pause"),
-		asl.Equals("$.outcome", flow.Skip).Then("Done"),
+		asl.Equals("$.outcome", workflow.Skip).Then("Done"),
 	}},
 	asl.Wait{Name: "Pause", SecondsPath: "$.n", Next: "Tag"},
-	asl.Task{Name: "Roll", Call: asl.StartAndWait(flow.Roll, "$.child"), Next: "Note"},
+	asl.Task{Name: "Roll", Call: asl.StartAndWait(workflow.Roll, "$.child"), Next: "Note"},
 	asl.Pass{Name: "Note", Result: "rolled", ResultPath: "$.note", Next: "Done"},
 	asl.Succeed{Name: "Done"},
 	asl.Fail{Name: "Failed", ErrorPath: "$.error.Error", Cause: "see the history"},
@@ -48,10 +48,10 @@ func TestDefinitionSurvivesJSONInItsOrder(t *testing.T) {
 }
 
 func TestDefinitionNamesWhatItCalls(t *testing.T) {
-	if diff := cmp.Diff([]flow.Function{flow.TagSubnets}, everything.Functions()); diff != "" {
+	if diff := cmp.Diff([]workflow.Function{workflow.TagSubnets}, everything.Functions()); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff([]flow.Workflow{flow.Roll}, everything.Children()); diff != "" {
+	if diff := cmp.Diff([]workflow.Workflow{workflow.Roll}, everything.Children()); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // StartAndWaitResource runs a child execution to its end, and returns its output as JSON.
@@ -24,7 +24,7 @@ type Call struct {
 }
 
 // Invoke hands the state's input to a function. The function's answer is the result.
-func Invoke(function flow.Function) Call {
+func Invoke(function workflow.Function) Call {
 	return Call{Resource: FunctionPlaceholder(function)}
 }
 
@@ -37,7 +37,7 @@ func (c Call) With(parameters Object) Call {
 // StartAndWait hands the state's input to a child execution, named by the text that name finds.
 // The child's output becomes the state's. If the child does not succeed the error is
 // ErrTaskFailed, and the cause is the child's description in JSON, with its Status, Error and Cause.
-func StartAndWait(workflow flow.Workflow, name Path) Call {
+func StartAndWait(workflow workflow.Workflow, name Path) Call {
 	return Call{
 		Resource:   StartAndWaitResource,
 		Parameters: Object{"StateMachineArn": WorkflowPlaceholder(workflow), "Name.$": string(name), "Input.$": "$"},
@@ -46,33 +46,33 @@ func StartAndWait(workflow flow.Workflow, name Path) Call {
 }
 
 // FunctionPlaceholder stands for a function's ARN until deployment.
-func FunctionPlaceholder(function flow.Function) string {
+func FunctionPlaceholder(function workflow.Function) string {
 	return placeholder(functionPrefix, string(function))
 }
 
 // WorkflowPlaceholder stands for a state machine's ARN until deployment.
-func WorkflowPlaceholder(workflow flow.Workflow) string {
+func WorkflowPlaceholder(workflow workflow.Workflow) string {
 	return placeholder(workflowPrefix, string(workflow))
 }
 
 // Function returns the function that the call invokes, if it invokes one.
-func (c Call) Function() (flow.Function, bool) {
+func (c Call) Function() (workflow.Function, bool) {
 	name, ok := placeholderName(functionPrefix, c.Resource)
-	return flow.Function(name), ok
+	return workflow.Function(name), ok
 }
 
 // Workflow returns the child that the call starts, if it starts one.
-func (c Call) Workflow() (flow.Workflow, bool) {
+func (c Call) Workflow() (workflow.Workflow, bool) {
 	arn, _ := c.Parameters["StateMachineArn"].(string)
 	name, ok := placeholderName(workflowPrefix, arn)
-	return flow.Workflow(name), ok && c.Resource == StartAndWaitResource
+	return workflow.Workflow(name), ok && c.Resource == StartAndWaitResource
 }
 
 // Functions lists the functions that the definition invokes, in order of first mention.
-func (d Definition) Functions() []flow.Function { return callees(d, Call.Function) }
+func (d Definition) Functions() []workflow.Function { return callees(d, Call.Function) }
 
 // Children lists the workflows that the definition starts, in order of first mention.
-func (d Definition) Children() []flow.Workflow { return callees(d, Call.Workflow) }
+func (d Definition) Children() []workflow.Workflow { return callees(d, Call.Workflow) }
 
 func callees[T comparable](d Definition, callee func(Call) (T, bool)) []T {
 	var found []T

@@ -5,19 +5,19 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/diagram"
 )
 
 var definition = asl.Definition{States: []asl.State{
-	asl.Task{Name: `Say "hi"`, Call: asl.Invoke(flow.Begin), Next: "Ready?", Catch: []asl.Catcher{{ErrorEquals: []string{asl.ErrAll}, Next: "Failed"}}},
+	asl.Task{Name: `Say "hi"`, Call: asl.Invoke(workflow.Begin), Next: "Ready?", Catch: []asl.Catcher{{ErrorEquals: []string{asl.ErrAll}, Next: "Failed"}}},
 	asl.Choice{Name: "Ready?", Default: "Roll", Choices: []asl.Rule{
-		asl.And(asl.Equals("$.outcome", flow.Wait), asl.Not(asl.Or(asl.AtLeast("$.polls", 9), asl.Present("$.error")))).Then("Pause"),
+		asl.And(asl.Equals("$.outcome", workflow.Wait), asl.Not(asl.Or(asl.AtLeast("$.polls", 9), asl.Present("$.error")))).Then("Pause"),
 		asl.Present("$.skip").Then("Done"),
 	}},
 	asl.Wait{Name: "Pause", Seconds: 1, Next: `Say "hi"`},
-	asl.Task{Name: "Roll", Call: asl.StartAndWait(flow.Roll, "$.child"), Next: "Done"},
+	asl.Task{Name: "Roll", Call: asl.StartAndWait(workflow.Roll, "$.child"), Next: "Done"},
 	asl.Fail{Name: "Failed"},
 	asl.Succeed{Name: "Done"},
 }}

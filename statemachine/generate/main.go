@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine"
 	"github.com/slipway-dev/slipway/statemachine/diagram"
 )
@@ -35,20 +35,20 @@ func generate(dir string) (map[string][]byte, error) {
 		return nil, err
 	}
 	files := map[string][]byte{}
-	for workflow, definition := range statemachine.Definitions() {
+	for machine, definition := range statemachine.Definitions() {
 		text, err := definition.JSON()
 		if err != nil {
-			return nil, fmt.Errorf("workflow %s: %w", workflow, err)
+			return nil, fmt.Errorf("workflow %s: %w", machine, err)
 		}
-		files[filepath.Join(dir, statemachine.File(workflow))] = append(bytes.TrimSpace(text), '\n')
-		if workflow != flow.Provision && workflow != flow.Decommission {
+		files[filepath.Join(dir, statemachine.File(machine))] = append(bytes.TrimSpace(text), '\n')
+		if machine != workflow.Provision && machine != workflow.Decommission {
 			continue // The others are one loop each.
 		}
 
-		opening := fmt.Sprintf("<!-- generated: %s -->\n```mermaid\n", workflow)
+		opening := fmt.Sprintf("<!-- generated: %s -->\n```mermaid\n", machine)
 		block := regexp.MustCompile(`(?s)` + regexp.QuoteMeta(opening) + ".*?```")
 		if !block.Match(doc) {
-			return nil, fmt.Errorf("%s has no place for the diagram of %s: add %q", docPath, workflow, opening+"```")
+			return nil, fmt.Errorf("%s has no place for the diagram of %s: add %q", docPath, machine, opening+"```")
 		}
 		doc = block.ReplaceAllLiteral(doc, []byte(opening+diagram.Outline(definition, "Tidy up")+"```"))
 	}

@@ -8,17 +8,17 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
-func goal(workflow flow.Workflow, state, what string) string {
+func goal(workflow workflow.Workflow, state, what string) string {
 	return fmt.Sprintf("%s: %q %s", workflow, state, what)
 }
 
 // goals lists every branch and catch of the definitions, and for each task a retry and the last retry.
-func goals(t *testing.T, definitions map[flow.Workflow]asl.Definition) []string {
+func goals(t *testing.T, definitions map[workflow.Workflow]asl.Definition) []string {
 	var all []string
 	for workflow, definition := range definitions {
 		for _, state := range definition.States {
@@ -63,19 +63,19 @@ func branches(state asl.State) []string {
 }
 
 // reached lists the goals that a history meets, and with which outcome it entered each state.
-func reached(workflow flow.Workflow, history []runner.Event) []string {
+func reached(machine workflow.Workflow, history []runner.Event) []string {
 	var met []string
 	var state string
 	var attempts int
 	for _, event := range history {
 		switch {
 		case event.EntersState():
-			var payload flow.Payload
+			var payload workflow.Payload
 			_ = json.Unmarshal([]byte(event.Data), &payload) // A first input is no payload.
-			met = append(met, goal(workflow, state, "to "+event.State), goal(workflow, state, "to "+event.State+" on "+string(payload.Outcome)))
+			met = append(met, goal(machine, state, "to "+event.State), goal(machine, state, "to "+event.State+" on "+string(payload.Outcome)))
 			state, attempts = event.State, 0
 		case event.Type == runner.FunctionScheduled || event.Type == runner.ChildScheduled:
-			met = append(met, goal(workflow, state, fmt.Sprint("retry ", attempts)))
+			met = append(met, goal(machine, state, fmt.Sprint("retry ", attempts)))
 			attempts++
 		}
 	}

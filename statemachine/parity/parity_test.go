@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-dev/slipway/sandbox/motostates"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
@@ -20,10 +20,10 @@ import (
 const unknownStep = `{"step":"unknown","waitSeconds":0}`
 
 var seeds = []script{
-	{workflow: flow.Provision, input: `{"cluster":"a"}`},
-	{workflow: flow.Decommission, input: `{"cluster":"a"}`},
-	{workflow: flow.Rollout, input: `{"channel":"a"}`},
-	{workflow: flow.Roll, input: unknownStep},
+	{workflow: workflow.Provision, input: `{"cluster":"a"}`},
+	{workflow: workflow.Decommission, input: `{"cluster":"a"}`},
+	{workflow: workflow.Rollout, input: `{"channel":"a"}`},
+	{workflow: workflow.Roll, input: unknownStep},
 }
 
 func must[T any](value T, err error) T {
@@ -35,8 +35,8 @@ func must[T any](value T, err error) T {
 
 // committed returns the JSON that is committed and deployed, but for one name. No script can make
 // Step Functions refuse a child for a while, so a name that is taken stands in for that.
-func committed() (map[flow.Workflow][]byte, map[flow.Workflow]asl.Definition) {
-	texts, definitions := map[flow.Workflow][]byte{}, map[flow.Workflow]asl.Definition{}
+func committed() (map[workflow.Workflow][]byte, map[workflow.Workflow]asl.Definition) {
+	texts, definitions := map[workflow.Workflow][]byte{}, map[workflow.Workflow]asl.Definition{}
 	for workflow, definition := range statemachine.Definitions() {
 		text := string(must(definition.JSON()))
 		texts[workflow] = []byte(strings.ReplaceAll(text, asl.ChildFaults()[0], "StepFunctions.ExecutionAlreadyExistsException"))
@@ -46,13 +46,13 @@ func committed() (map[flow.Workflow][]byte, map[flow.Workflow]asl.Definition) {
 }
 
 // onRunner returns a script's executions by ARN: its own, and its children.
-func onRunner(t *testing.T, definitions map[flow.Workflow]asl.Definition, name string, s script) (histories map[runner.Execution][]runner.Event, invocations int) {
+func onRunner(t *testing.T, definitions map[workflow.Workflow]asl.Definition, name string, s script) (histories map[runner.Execution][]runner.Event, invocations int) {
 	var p player
 	r := must(runner.New(t.Context(), runner.Config{
 		Definitions: definitions, Handlers: p.handlers(definitions), Account: motostates.Account, Region: motostates.Region, MaxWait: time.Nanosecond,
 	}))
 	defer r.Close()
-	must(r.Wait(t.Context(), must(r.Start(flow.Roll, takenName, []byte(unknownStep))).ARN))
+	must(r.Wait(t.Context(), must(r.Start(workflow.Roll, takenName, []byte(unknownStep))).ARN))
 	p.load(name, s)
 	must(r.Wait(t.Context(), must(r.Start(s.workflow, name, []byte(s.input))).ARN))
 	histories = map[runner.Execution][]runner.Event{}
@@ -81,7 +81,7 @@ func TestRunnerAndMotoAgreeOnEveryBranchRetryAndCatch(t *testing.T) {
 
 	var p player
 	moto := motostates.Start(t, texts, p.handlers(definitions))
-	moto.Run(t, flow.Roll, takenName, unknownStep)
+	moto.Run(t, workflow.Roll, takenName, unknownStep)
 	events := 0
 	for i, s := range scripts {
 		name := fmt.Sprint("script", i)

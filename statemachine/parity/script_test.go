@@ -4,15 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/aws/aws-lambda-go/lambda/messages"
 
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+	"github.com/slipway-dev/slipway/shared/steps"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
@@ -22,24 +22,24 @@ const takenName = "taken"
 
 // answer is what one invocation returns.
 type answer struct {
-	outcome      flow.Outcome
+	outcome      workflow.Outcome
 	error        string
 	needsNothing bool
 	childTaken   bool
 }
 
-var done = answer{outcome: flow.Done}
+var done = answer{outcome: workflow.Done}
 
 // moves are the ways in which a step can depart from done.
 func moves() [][]answer {
 	all := [][]answer{
-		{{outcome: flow.Done, needsNothing: true}},
-		{{outcome: flow.Wait, childTaken: true}},
+		{{outcome: workflow.Done, needsNothing: true}},
+		{{outcome: workflow.Wait, childTaken: true}},
 		{{error: string(fault.KindInvalid)}},
 		{{error: string(fault.KindTransient)}},
 		slices.Repeat([]answer{{error: asl.LambdaFaults()[0]}}, 20),
 	}
-	for _, outcome := range []flow.Outcome{flow.Wait, flow.More, flow.Yield, flow.Stop, flow.Skip, flow.Preview} {
+	for _, outcome := range []workflow.Outcome{workflow.Wait, workflow.More, workflow.Yield, workflow.Stop, workflow.Skip, workflow.Preview} {
 		all = append(all, []answer{{outcome: outcome}})
 	}
 	return all
@@ -47,7 +47,7 @@ func moves() [][]answer {
 
 // script is an execution, and the answers to its first invocations. The rest are done.
 type script struct {
-	workflow flow.Workflow
+	workflow workflow.Workflow
 	input    string
 	answers  []answer
 }
@@ -74,8 +74,8 @@ func (p *player) load(run string, s script) {
 	p.run, p.answers, p.played = run, s.answers, 0
 }
 
-func (p *player) handlers(definitions map[flow.Workflow]asl.Definition) map[flow.Function]runner.Handler {
-	handlers := map[flow.Function]runner.Handler{}
+func (p *player) handlers(definitions map[workflow.Workflow]asl.Definition) map[workflow.Function]runner.Handler {
+	handlers := map[workflow.Function]runner.Handler{}
 	for _, definition := range definitions {
 		for _, function := range definition.Functions() {
 			handlers[function] = runner.HandlerFunc(func(_ context.Context, event []byte) ([]byte, error) { return p.play(function, event) })
@@ -84,7 +84,7 @@ func (p *player) handlers(definitions map[flow.Workflow]asl.Definition) map[flow
 	return handlers
 }
 
-func (p *player) play(function flow.Function, event []byte) ([]byte, error) {
+func (p *player) play(function workflow.Function, event []byte) ([]byte, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	next := done
@@ -95,13 +95,14 @@ func (p *player) play(function flow.Function, event []byte) ([]byte, error) {
 	if next.error != "" {
 		return nil, messages.InvokeResponse_Error{Type: next.error, Message: `a "scripted" <failure>`}
 	}
-	var payload flow.Payload
+	var payload workflow.Payload
 	if err := json.Unmarshal(event, &payload); err != nil {
 		return nil, err
 	}
 	payload.Run, payload.Step, payload.Outcome, payload.Polls = p.run, function, next.outcome, p.played
-	for _, need := range reflect.ValueOf(&payload.Needs).Elem().Fields() {
-		need.SetBool(!next.needsNothing)
+	payload.Needs = workflow.Needs{workflow.NeedsApproval: !next.needsNothing}
+	for _, s := range steps.Provision {
+		payload.Needs[s.Optional] = !next.needsNothing
 	}
 	if payload.Child = fmt.Sprint(p.run, "-", p.played); next.childTaken {
 		payload.Child = takenName

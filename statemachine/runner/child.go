@@ -5,12 +5,12 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 )
 
 // runChild is the startExecution.sync:2 integration.
-func (e *execution) runChild(ctx context.Context, workflow flow.Workflow, request object) (any, error) {
+func (e *execution) runChild(ctx context.Context, workflow workflow.Workflow, request object) (any, error) {
 	request["StateMachineArn"] = e.runner.machines[workflow].ARN
 	if err := e.recordAll(Event{Type: ChildScheduled, Data: encode(request)}, Event{Type: ChildStarted}); err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (e *execution) runChild(ctx context.Context, workflow flow.Workflow, reques
 	return decode(result), e.record(Event{Type: ChildSucceeded, Data: result})
 }
 
-func (e *execution) startChild(workflow flow.Workflow, request object) (*execution, error) {
+func (e *execution) startChild(workflow workflow.Workflow, request object) (*execution, error) {
 	name, isText := request["Name"].(string)
 	if _, named := request["Name"]; named && (!isText || name == "") {
 		return nil, fail("StepFunctions.ValidationException", "%s is not an execution name", encode(request["Name"]))

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda/messages"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 )
 
@@ -29,7 +29,7 @@ type answer struct {
 }
 
 // invoke gives up when ctx ends. The handler runs on, as a Lambda would, until its own deadline.
-func (e *execution) invoke(ctx context.Context, function flow.Function, payload string) (any, error) {
+func (e *execution) invoke(ctx context.Context, function workflow.Function, payload string) (any, error) {
 	err := e.recordAll(Event{Type: FunctionScheduled, Function: function, Data: payload}, Event{Type: FunctionStarted, Function: function})
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (e *execution) invoke(ctx context.Context, function flow.Function, payload 
 	}
 }
 
-func (e *execution) callHandler(function flow.Function, payload string) (_ string, err error) {
+func (e *execution) callHandler(function workflow.Function, payload string) (_ string, err error) {
 	r := e.runner
 	ctx, cancel := context.WithTimeout(context.WithValue(r.ctx, executionKey{}, e.initial), r.config.FunctionTimeout)
 	defer cancel()

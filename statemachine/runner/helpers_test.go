@@ -8,12 +8,12 @@ import (
 	"github.com/aws/aws-lambda-go/lambda/messages"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
-var call = asl.Invoke(flow.Begin)
+var call = asl.Invoke(workflow.Begin)
 
 func echo(_ context.Context, payload []byte) ([]byte, error) { return payload, nil }
 
@@ -26,8 +26,8 @@ func catchAll(next string) []asl.Catcher {
 // configure makes the states the provision workflow, and the handler its one function.
 func configure(handler runner.HandlerFunc, states ...asl.State) runner.Config {
 	return runner.Config{
-		Definitions: map[flow.Workflow]asl.Definition{flow.Provision: {States: states}},
-		Handlers:    map[flow.Function]runner.Handler{flow.Begin: handler},
+		Definitions: map[workflow.Workflow]asl.Definition{workflow.Provision: {States: states}},
+		Handlers:    map[workflow.Function]runner.Handler{workflow.Begin: handler},
 	}
 }
 
@@ -50,7 +50,7 @@ func open(t *testing.T, config runner.Config) *runner.Runner {
 
 func execute(t *testing.T, config runner.Config, input string) (runner.Execution, []runner.Event) {
 	r := open(t, config)
-	arn := must(r.Start(flow.Provision, "run", []byte(input))).ARN
+	arn := must(r.Start(workflow.Provision, "run", []byte(input))).ARN
 	return must(r.Wait(t.Context(), arn)), must(r.History(arn))
 }
 

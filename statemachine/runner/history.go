@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // Status is where an execution stands.
@@ -21,7 +21,7 @@ const (
 
 // Execution is an execution at one moment. Input and Output are JSON.
 type Execution struct {
-	Workflow flow.Workflow
+	Workflow workflow.Workflow
 	// Machine is the state machine's ARN.
 	Machine   string
 	Name, ARN string
@@ -79,7 +79,7 @@ type Event struct {
 	Type EventType
 	// State is the state in which it happened, and Function the one that it is about, if any.
 	State    string
-	Function flow.Function
+	Function workflow.Function
 	// Data is the JSON that went in or came out.
 	Data         string
 	Error, Cause string

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
@@ -18,7 +18,7 @@ func TestARedriveResumesAtTheStateThatFailed(t *testing.T) {
 		}
 		return []byte(`"answer"`), nil
 	}, asl.Task{Name: "First", Call: call, Next: "Second"}, asl.Task{Name: "Second", Call: call, Next: "End"}, asl.Succeed{Name: "End"}))
-	arn := must(r.Start(flow.Provision, "run", []byte(`"input"`))).ARN
+	arn := must(r.Start(workflow.Provision, "run", []byte(`"input"`))).ARN
 	expect(t, "the first status", must(r.Wait(t.Context(), arn)).Status, runner.Failed)
 
 	must(r.Redrive(arn))

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 )
 
@@ -44,8 +44,8 @@ func (f HandlerFunc) Invoke(ctx context.Context, payload []byte) ([]byte, error)
 
 // Config is what a Runner executes. Only Definitions and Handlers are required.
 type Config struct {
-	Definitions map[flow.Workflow]asl.Definition
-	Handlers    map[flow.Function]Handler
+	Definitions map[workflow.Workflow]asl.Definition
+	Handlers    map[workflow.Function]Handler
 
 	// Prefix, Region and Account go into ARNs. A state machine is named <Prefix>-<workflow>.
 	Prefix, Region, Account string
@@ -63,7 +63,7 @@ type Config struct {
 // Runner holds state machines and their executions, in memory.
 type Runner struct {
 	config   Config
-	machines map[flow.Workflow]*machine
+	machines map[workflow.Workflow]*machine
 	ctx      context.Context
 	cancel   context.CancelFunc
 	busy     sync.WaitGroup
@@ -80,7 +80,7 @@ type machine struct {
 
 // Machine is a state machine.
 type Machine struct {
-	Workflow   flow.Workflow
+	Workflow   workflow.Workflow
 	Name, ARN  string
 	Definition asl.Definition
 	Created    time.Time
@@ -94,7 +94,7 @@ func New(ctx context.Context, config Config) (*Runner, error) {
 	config.Account = cmp.Or(config.Account, "000000000000")
 	config.FunctionTimeout = cmp.Or(config.FunctionTimeout, longestFunction)
 
-	r := &Runner{config: config, machines: map[flow.Workflow]*machine{}, byARN: map[string]*execution{}}
+	r := &Runner{config: config, machines: map[workflow.Workflow]*machine{}, byARN: map[string]*execution{}}
 	for _, workflow := range slices.Sorted(maps.Keys(config.Definitions)) {
 		definition := config.Definitions[workflow]
 		if err := config.check(definition); err != nil {
@@ -134,7 +134,7 @@ func (r *Runner) arn(service, resource string) string {
 }
 
 // FunctionARN is the resource by which histories name a function.
-func (r *Runner) FunctionARN(function flow.Function) string {
+func (r *Runner) FunctionARN(function workflow.Function) string {
 	return r.arn("lambda", "function:"+r.config.Prefix+"-"+string(function))
 }
 
@@ -149,7 +149,7 @@ func (r *Runner) Machines() []Machine {
 
 // Start begins an execution, under a random name if none is given. Starting a running execution
 // again with the same input returns it; any other reuse of its name is ExecutionAlreadyExists.
-func (r *Runner) Start(workflow flow.Workflow, name string, input []byte) (Execution, error) {
+func (r *Runner) Start(workflow workflow.Workflow, name string, input []byte) (Execution, error) {
 	e, err := r.start(workflow, name, cmp.Or(string(input), "{}"), "")
 	if err != nil {
 		return Execution{}, err
@@ -157,7 +157,7 @@ func (r *Runner) Start(workflow flow.Workflow, name string, input []byte) (Execu
 	return e.snapshot(), nil
 }
 
-func (r *Runner) start(workflow flow.Workflow, name, input, parent string) (*execution, error) {
+func (r *Runner) start(workflow workflow.Workflow, name, input, parent string) (*execution, error) {
 	if name == "" {
 		name = randomID()
 	}

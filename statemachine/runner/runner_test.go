@@ -11,15 +11,15 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
 func TestNewRefusesWhatItCannotRun(t *testing.T) {
 	for want, state := range map[string]asl.State{
-		"function tidy has no handler":          asl.Task{Name: "A", Call: asl.Invoke(flow.Tidy), End: true},
-		"child workflow roll has no definition": asl.Task{Name: "A", Call: asl.StartAndWait(flow.Roll, "$.a"), End: true},
+		"function tidy has no handler":          asl.Task{Name: "A", Call: asl.Invoke(workflow.Tidy), End: true},
+		"child workflow roll has no definition": asl.Task{Name: "A", Call: asl.StartAndWait(workflow.Roll, "$.a"), End: true},
 		`it leads to "B"`:                       asl.Pass{Name: "A", Next: "B"},
 	} {
 		if _, err := runner.New(t.Context(), configure(echo, state)); err == nil || !strings.Contains(err.Error(), want) {
@@ -32,20 +32,20 @@ func TestStart(t *testing.T) {
 	config := configure(echo, asl.Wait{Name: "A", Seconds: 60, Next: "B"}, asl.Succeed{Name: "B"})
 	refused := func(t *testing.T, r *runner.Runner, name, input string, want runner.Code) {
 		t.Helper()
-		if _, err := r.Start(flow.Provision, name, []byte(input)); !errors.Is(err, want) {
+		if _, err := r.Start(workflow.Provision, name, []byte(input)); !errors.Is(err, want) {
 			t.Errorf("starting %q: got %v, want %s", name, err, want)
 		}
 	}
 	inVirtualTime(t, "a name is idempotent while running, then taken for 90 days", func(t *testing.T) {
 		r := open(t, config)
-		first := must(r.Start(flow.Provision, "a", []byte(`1`)))
+		first := must(r.Start(workflow.Provision, "a", []byte(`1`)))
 		time.Sleep(time.Second)
-		expect(t, "second start", must(r.Start(flow.Provision, "a", []byte(`1`))), first)
+		expect(t, "second start", must(r.Start(workflow.Provision, "a", []byte(`1`))), first)
 		refused(t, r, "a", `2`, runner.ExecutionAlreadyExists)
 		time.Sleep(90 * 24 * time.Hour)
 		refused(t, r, "a", `1`, runner.ExecutionAlreadyExists)
 		time.Sleep(time.Minute)
-		expect(t, "input", must(r.Start(flow.Provision, "a", nil)).Input, "{}")
+		expect(t, "input", must(r.Start(workflow.Provision, "a", nil)).Input, "{}")
 		expect(t, "executions", len(r.List()), 1)
 	})
 	inVirtualTime(t, "bad names and inputs start nothing", func(t *testing.T) {
@@ -56,7 +56,7 @@ func TestStart(t *testing.T) {
 		refused(t, r, "a", `{cluster: a}`, runner.InvalidExecutionInput)
 		refused(t, r, "a", `"`+strings.Repeat("x", runner.MaxPayloadBytes)+`"`, runner.InvalidRequest)
 		expect(t, "executions", len(r.List()), 0)
-		must(r.Start(flow.Provision, strings.Repeat("a", 80), nil))
+		must(r.Start(workflow.Provision, strings.Repeat("a", 80), nil))
 	})
 }
 
@@ -77,7 +77,7 @@ func TestEnding(t *testing.T) {
 	inVirtualTime(t, "Stop skips Catch and lets the handler run on", func(t *testing.T) {
 		var outcome atomic.Value
 		r := open(t, pollLoop(slow(&outcome)))
-		arn := must(r.Start(flow.Provision, "", nil)).ARN
+		arn := must(r.Start(workflow.Provision, "", nil)).ARN
 		synctest.Wait()
 		stopped := must(r.Stop(arn, "Operator", "asked"))
 		expect(t, "ending", []string{string(stopped.Status), stopped.Error, stopped.Cause}, []string{"ABORTED", "Operator", "asked"})
@@ -89,13 +89,13 @@ func TestEnding(t *testing.T) {
 	inVirtualTime(t, "Close cancels the handler and waits for it", func(t *testing.T) {
 		var outcome atomic.Value
 		r := open(t, pollLoop(slow(&outcome)))
-		arn := must(r.Start(flow.Provision, "", nil)).ARN
+		arn := must(r.Start(workflow.Provision, "", nil)).ARN
 		synctest.Wait()
 		r.Close()
 		expect(t, "handler", outcome.Load(), "cancelled")
 		expect(t, "status", must(r.Describe(arn)).Status, runner.Aborted)
 		expect(t, "states", runner.Visited(must(r.History(arn))), []string{"Look"})
-		if _, err := r.Start(flow.Provision, "", nil); err == nil {
+		if _, err := r.Start(workflow.Provision, "", nil); err == nil {
 			t.Error("a closed runner started an execution")
 		}
 	})
@@ -114,7 +114,7 @@ func TestEnding(t *testing.T) {
 			}
 		}
 		r = open(t, config)
-		arn := must(r.Start(flow.Provision, "", nil)).ARN
+		arn := must(r.Start(workflow.Provision, "", nil)).ARN
 		must(r.Wait(t.Context(), arn))
 		expect(t, "events", seen, must(r.History(arn)))
 		expect(t, "statuses", statuses, []runner.Status{runner.Running, runner.Aborted})
@@ -131,7 +131,7 @@ func TestAThousandExecutionsRunSideBySide(t *testing.T) {
 		began := time.Now()
 		var arns []string
 		for id := range 1000 {
-			arns = append(arns, must(r.Start(flow.Provision, "", fmt.Appendf(nil, `{"id":%d}`, id))).ARN)
+			arns = append(arns, must(r.Start(workflow.Provision, "", fmt.Appendf(nil, `{"id":%d}`, id))).ARN)
 		}
 		for id, arn := range arns {
 			expect(t, "output", must(r.Wait(t.Context(), arn)).Output, fmt.Sprintf(`{"done":true,"id":%d,"polls":11}`, id))

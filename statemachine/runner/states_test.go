@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
@@ -147,7 +147,7 @@ func TestLimits(t *testing.T) {
 	})
 	inVirtualTime(t, "an execution times out, and nothing catches it", func(t *testing.T) {
 		config := pollLoop(doneAfter(100))
-		config.Definitions[flow.Provision] = asl.Definition{TimeoutSeconds: 100, States: config.Definitions[flow.Provision].States}
+		config.Definitions[workflow.Provision] = asl.Definition{TimeoutSeconds: 100, States: config.Definitions[workflow.Provision].States}
 		got, _ := execute(t, config, `{}`)
 		expect(t, "status", got.Status, runner.TimedOut)
 		expect(t, "duration", got.Stopped.Sub(got.Started), 100*time.Second)

@@ -15,7 +15,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/asl"
 	"github.com/slipway-dev/slipway/statemachine/runner"
 )
@@ -117,7 +117,7 @@ func TestInvocation(t *testing.T) {
 
 func withChild(handler runner.HandlerFunc, parent ...asl.State) runner.Config {
 	config := configure(handler, parent...)
-	config.Definitions[flow.Roll] = asl.Definition{States: []asl.State{
+	config.Definitions[workflow.Roll] = asl.Definition{States: []asl.State{
 		asl.Wait{Name: "Pause", Seconds: 60, Next: "Work"},
 		asl.Task{Name: "Work", Call: call, ResultPath: "$.worked", End: true},
 	}}
@@ -125,7 +125,7 @@ func withChild(handler runner.HandlerFunc, parent ...asl.State) runner.Config {
 }
 
 func TestChild(t *testing.T) {
-	roll := asl.Task{Name: "Roll", Call: asl.StartAndWait(flow.Roll, "$.child"), End: true}
+	roll := asl.Task{Name: "Roll", Call: asl.StartAndWait(workflow.Roll, "$.child"), End: true}
 	inVirtualTime(t, "its output is the state's, for six events", func(t *testing.T) {
 		got, history := execute(t, withChild(echo, roll), `{"child":"c"}`)
 		expect(t, "output", got.Output, `{"child":"c","worked":{"child":"c"}}`)
@@ -149,7 +149,7 @@ func TestChild(t *testing.T) {
 	})
 	inVirtualTime(t, "it is stopped with its parent", func(t *testing.T) {
 		r := open(t, withChild(echo, roll))
-		parent := must(r.Start(flow.Provision, "", []byte(`{"child":"c"}`)))
+		parent := must(r.Start(workflow.Provision, "", []byte(`{"child":"c"}`)))
 		synctest.Wait()
 		must(r.Stop(parent.ARN, "", ""))
 		synctest.Wait()
@@ -159,7 +159,7 @@ func TestChild(t *testing.T) {
 	})
 	inVirtualTime(t, "stopping it fails the parent's task", func(t *testing.T) {
 		r := open(t, withChild(echo, roll))
-		parent := must(r.Start(flow.Provision, "", []byte(`{"child":"c"}`)))
+		parent := must(r.Start(workflow.Provision, "", []byte(`{"child":"c"}`)))
 		synctest.Wait()
 		must(r.Stop(r.List()[0].ARN, "", ""))
 		expect(t, "error", must(r.Wait(t.Context(), parent.ARN)).Error, asl.ErrTaskFailed)

@@ -10,11 +10,12 @@ import (
 
 // actions are by method and path, with * for a name.
 var actions = map[string]string{
-	"GET clusters":                 "ListClusters",
-	"GET clusters/*":               "DescribeCluster",
-	"GET clusters/*/node-groups":   "ListNodegroups",
-	"GET clusters/*/node-groups/*": "DescribeNodegroup",
-	"POST clusters/*/insights":     "ListInsights",
+	"GET clusters":                                "ListClusters",
+	"GET clusters/*":                              "DescribeCluster",
+	"GET clusters/*/node-groups":                  "ListNodegroups",
+	"GET clusters/*/node-groups/*":                "DescribeNodegroup",
+	"POST clusters/*/node-groups/*/update-config": "UpdateNodegroupConfig",
+	"POST clusters/*/insights":                    "ListInsights",
 }
 
 // Route returns the action that a request asks for, or its method and path, and the ID of the cluster or node group that it names.
@@ -62,6 +63,22 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			answer(object{"nodegroup": group.describe()})
 		} else {
 			refuse(http.StatusNotFound, "ResourceNotFoundException", "No node group found for name: "+groupName+".")
+		}
+	case "UpdateNodegroupConfig":
+		var in struct {
+			ScalingConfig struct{ MinSize, MaxSize, DesiredSize *int32 }
+		}
+		decoder := json.NewDecoder(r.Body)
+		if err := decoder.Decode(&in); err != nil {
+			refuse(http.StatusBadRequest, "InvalidRequestException", err.Error())
+		} else if group, ok := s.FindNodeGroup(id); !ok {
+			refuse(http.StatusNotFound, "ResourceNotFoundException", "No node group found for name: "+groupName+".")
+		} else if group.Status != "ACTIVE" {
+			refuse(http.StatusConflict, "ResourceInUseException", "Nodegroup cannot be updated as it is currently not in Active State")
+		} else if err := s.Resize(r.Context(), group, in.ScalingConfig.MinSize, in.ScalingConfig.MaxSize, in.ScalingConfig.DesiredSize); err != nil {
+			refuse(http.StatusBadRequest, "InvalidParameterException", err.Error())
+		} else {
+			answer(object{"update": object{"id": query.UUID(), "status": "InProgress", "type": "ConfigUpdate"}})
 		}
 	case "ListInsights":
 		answer(object{"insights": query.Map(cluster.Insights, Insight.describe)})

@@ -2,6 +2,7 @@
 package eks
 
 import (
+	"context"
 	"encoding/base64"
 	"maps"
 	"slices"
@@ -35,6 +36,9 @@ type Insight struct{ Name, Version, Status, Reason string }
 
 // Service is EKS in one account and region.
 type Service struct {
+	// Resize changes a node group's sizes. Those that are nil stay.
+	Resize func(ctx context.Context, group NodeGroup, least, most, desired *int32) error
+
 	scope     query.Scope
 	authority string
 	changed   func()

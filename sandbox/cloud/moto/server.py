@@ -33,6 +33,7 @@ from moto.acm.responses import AWSCertificateManagerResponse
 from moto.dynamodb.models import DynamoDBBackend
 from moto.dynamodb.models.dynamo_type import Item
 from moto.dynamodb.models.table import StreamShard
+from moto.ec2 import utils as ec2_utils
 from moto.ec2.exceptions import DependencyViolationError, EC2ClientError
 from moto.ec2.models import ec2_backends, instance_types, subnets, vpcs
 from moto.ec2.models.amis import Ami
@@ -61,7 +62,7 @@ Function = Callable[..., Any]
 Json = dict[str, Any]
 
 
-def around(owner: type, name: str) -> Callable[[Function], Function]:
+def around(owner: object, name: str) -> Callable[[Function], Function]:
     """Replaces a method with a function that takes the original first."""
 
     def replace(wrapper: Function) -> Function:
@@ -70,6 +71,14 @@ def around(owner: type, name: str) -> Callable[[Function], Function]:
         return wrapper
 
     return replace
+
+
+@around(ec2_utils, "is_filter_matching")
+def match_any_tag_key(original: Function, resource: Any, name: str, values: Any) -> bool:
+    """EC2 takes a filter's values as alternatives. Moto wants all of several tag keys."""
+    if name == "tag-key" and isinstance(values, list):
+        return any(original(resource, name, [value]) for value in values)
+    return bool(original(resource, name, values))
 
 
 @around(Instance, "prep_nics")

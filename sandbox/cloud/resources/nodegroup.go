@@ -302,3 +302,14 @@ func (n NodeGroups) delete(ctx context.Context, r *stacks.Resource) error {
 	_, err := n.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: &group.Template})
 	return UnlessGone(err)
 }
+
+// Resize is UpdateNodegroupConfig with sizes alone.
+func (n NodeGroups) Resize(ctx context.Context, group eks.NodeGroup, least, most, desired *int32) error {
+	var spec nodeGroupSpec
+	spec.ScalingConfig.MinSize, spec.ScalingConfig.MaxSize, spec.ScalingConfig.DesiredSize = least, most, desired
+	if err := n.configure(ctx, spec, &group); err != nil {
+		return err
+	}
+	n.EKS.PutNodeGroup(group)
+	return nil
+}

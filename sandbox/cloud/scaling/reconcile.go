@@ -175,6 +175,7 @@ func (s *Service) launch(ctx context.Context, g *group, warm bool) (launched boo
 		launch.Template.Spot = launch.Template.Spot || spot
 		if mixed != nil && len(mixed.LaunchTemplate.Overrides) > 0 && mixed.LaunchTemplate.Overrides[0].InstanceType != nil {
 			launch.Template.InstanceType = aws.ToString(mixed.LaunchTemplate.Overrides[0].InstanceType)
+			launch.Image = mixed.LaunchTemplate.Overrides[0].ImageId
 		}
 		if id, err = s.config.Compute.Launch(ctx, launch); err != nil || !warm {
 			return err

@@ -34,6 +34,8 @@ type Template struct {
 
 // Launch describes an instance to start.
 type Launch struct {
+	// Image, if set, overrides the template's.
+	Image *string
 	Group string
 	// Template has the instance type and market that the group chose.
 	Template Template

@@ -109,6 +109,9 @@ func (r revision) next(t *template, parameters []types.Parameter, tags []types.T
 			return next, err
 		}
 	}
+	if next.template.transformed && !slices.Contains(capabilities, types.CapabilityCapabilityAutoExpand) {
+		return next, query.Refuse("InsufficientCapabilitiesException", "Requires capabilities : [%s]", types.CapabilityCapabilityAutoExpand)
+	}
 	needed := next.template.capability()
 	if needed != "" && !slices.Contains(capabilities, needed) && !slices.Contains(capabilities, types.CapabilityCapabilityNamedIam) {
 		return next, query.Refuse("InsufficientCapabilitiesException", "Requires capabilities : [%s]", needed)

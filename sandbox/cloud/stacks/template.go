@@ -18,7 +18,7 @@ var (
 	resourceType = regexp.MustCompile(`^(\w+::\w+::\w+|Custom::[\w@-]+)$`)
 	placeholder  = regexp.MustCompile(`\$\{([^}]*)\}`)
 
-	sections   = []string{"AWSTemplateFormatVersion", "Description", "Metadata", "Parameters", "Rules", "Mappings", "Conditions", "Resources", "Outputs"}
+	sections   = []string{"AWSTemplateFormatVersion", "Description", "Metadata", "Parameters", "Rules", "Mappings", "Conditions", "Transform", "Resources", "Outputs"}
 	attributes = []string{"Type", "Properties", "Condition", "DependsOn", "Metadata", "DeletionPolicy", "UpdateReplacePolicy", "CreationPolicy", "UpdatePolicy", "Version"}
 )
 
@@ -38,6 +38,7 @@ type definition struct {
 
 type template struct {
 	body, description             string
+	transformed                   bool
 	parameters                    map[string]parameter
 	mappings, conditions, outputs map[string]any
 	resources                     map[string]definition
@@ -62,8 +63,8 @@ func newTemplate(body string) (*template, error) {
 	if err != nil {
 		return nil, err
 	}
-	if root["Transform"] != nil {
-		return nil, query.Invalid("The sandbox does not implement Transform")
+	if transform := root["Transform"]; transform != nil && text(transform) != "AWS::LanguageExtensions" {
+		return nil, query.Invalid("The sandbox implements no Transform but AWS::LanguageExtensions, and none of that one's functions")
 	}
 	for _, key := range keys(root) {
 		if !slices.Contains(sections, key) {
@@ -71,7 +72,7 @@ func newTemplate(body string) (*template, error) {
 		}
 	}
 	t := &template{
-		body: body, description: text(root["Description"]), parameters: map[string]parameter{}, resources: map[string]definition{},
+		transformed: root["Transform"] != nil, body: body, description: text(root["Description"]), parameters: map[string]parameter{}, resources: map[string]definition{},
 		mappings: object(root["Mappings"]), conditions: object(root["Conditions"]), outputs: object(root["Outputs"]),
 	}
 	for name, source := range object(root["Parameters"]) {

@@ -19,8 +19,8 @@ import (
 
 // Shared starts its plane when a test first asks for it.
 type Shared struct {
-	// Controllers is as in controlplane.Options.
-	Controllers bool
+	// Controllers and Webhooks are as in controlplane.Options.
+	Controllers, Webhooks bool
 
 	once     sync.Once
 	plane    *controlplane.Plane
@@ -69,7 +69,7 @@ func (s *Shared) start(t testing.TB) {
 	t.Helper()
 	s.once.Do(func() {
 		ctx := context.Background()
-		s.plane, s.err = controlplane.Start(ctx, controlplane.Options{Controllers: s.Controllers, Progress: os.Stderr})
+		s.plane, s.err = controlplane.Start(ctx, controlplane.Options{Controllers: s.Controllers, Webhooks: s.Webhooks, Progress: os.Stderr})
 		if s.err == nil {
 			s.kubelets, s.err = kubelet.Start(ctx, s.plane.Config)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 // DefaultPort is the same for everyone, so that a link works in a colleague's console too.
@@ -24,16 +25,11 @@ func Commands() []*cobra.Command {
 	var port uint16
 	command := &cobra.Command{
 		Use:     "console",
-		Short:   "Watch and steer the fleet in a browser",
+		Short:   "Watch and control the fleet in a browser",
 		Long:    "Serves the web console on this machine only. It calls the registry with your own credentials, and can do no more than you.",
 		Example: "  slipway console\n  slipway console --registry https://registry.example.org --port 0",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			deployment, err := registry.Deployment(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer deployment.Close()
+		RunE: registry.WithDeployment(func(cmd *cobra.Command, deployment *client.Client, _ []string) error {
 			if _, err := deployment.Overviews(cmd.Context()); err != nil {
 				return err
 			}
@@ -42,7 +38,7 @@ func Commands() []*cobra.Command {
 				return err
 			}
 			return Serve(cmd.Context(), listener, New(deployment, registry.Location, listener.Addr()), cmd.OutOrStdout())
-		},
+		}),
 	}
 	registry.AddTo(command.Flags())
 	command.Flags().Uint16Var(&port, "port", DefaultPort, "the port on 127.0.0.1; 0 takes any that is free")

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 //go:embed assets
@@ -32,7 +32,7 @@ const largestBody = 8 << 10
 // Console serves one session.
 type Console struct {
 	deployment *client.Client
-	// location is the registry's URL, which the page shows so that nobody steers the wrong fleet.
+	// location is the registry's URL, which the page shows so that nobody acts on the wrong fleet.
 	location string
 	hosts    []string
 	token    string
@@ -52,9 +52,9 @@ func New(deployment *client.Client, location string, address net.Addr) *Console 
 		"GET /api/clusters/{cluster}":                 c.cluster,
 		"GET /api/clusters/{cluster}/plans/{run}":     c.plan,
 		"GET /api/clusters/{cluster}/history/{after}": c.history,
-		"POST /api/clusters/{cluster}/{verb}":         c.steerCluster,
-		"POST /api/rollouts/{verb}":                   c.steer("rollouts", "pause", "resume", "promote", "abort"),
-		"POST /api/fleet/{verb}":                      c.steer("fleet", "pause", "resume"),
+		"POST /api/clusters/{cluster}/{verb}":         c.controlCluster,
+		"POST /api/rollouts/{verb}":                   c.control("rollouts", "pause", "resume", "promote", "abort"),
+		"POST /api/fleet/{verb}":                      c.control("fleet", "pause", "resume"),
 	} {
 		c.routes.HandleFunc(pattern, c.signedIn(call))
 	}

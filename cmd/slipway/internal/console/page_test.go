@@ -8,7 +8,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/fleettest"
-	"github.com/slipway-dev/slipway/shared/registry/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
 )
 
 const markup = `<img src=x onerror="document.title='taken'"><b>bold</b>`
@@ -26,8 +26,8 @@ func TestInABrowser(t *testing.T) {
 		{"a plan is read and approved", approvesAPlan},
 		{"a plan that changes under the dialog is not approved", refusesAnotherPlan},
 		{"a failure shows its step and cause, as text", showsAFailure},
-		{"a cluster is paused, resumed and cancelled", steersACluster},
-		{"a rollout shows its waves and is steered", steersARollout},
+		{"a cluster is paused, resumed and cancelled", controlsACluster},
+		{"a rollout shows its waves and is controlled", controlsARollout},
 		{"an outage keeps what was known, and says so", outlivesAnOutage},
 		{"one of 1,000 clusters is found and opened by keyboard", findsACluster},
 	} {
@@ -134,7 +134,7 @@ func showsAFailure(p *page) {
 	p.shoot("run-failed")
 }
 
-func steersACluster(p *page) {
+func controlsACluster(p *page) {
 	p.Roll("lab", 3)
 	p.Put("lab", "test")
 	p.open("/#/clusters/lab")
@@ -170,7 +170,7 @@ func steersACluster(p *page) {
 	p.shoot("history")
 }
 
-func steersARollout(p *page) {
+func controlsARollout(p *page) {
 	for alias, environment := range map[string]string{"dev": "test", "staging": "staging", "catalog": "production", "logistics": "production"} {
 		p.Put(alias, environment)
 		p.Await(alias, fleettest.Idle)

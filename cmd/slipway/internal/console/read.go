@@ -9,15 +9,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway-dev/slipway/cmd/slipway/internal/registrycmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/runview"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/history"
-	"github.com/slipway-dev/slipway/shared/plan"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
-	"github.com/slipway-dev/slipway/shared/state"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/engine/history"
+	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
 )
 
 const (
@@ -45,7 +44,7 @@ type row struct {
 func rowOf(o api.Overview) row {
 	drift, _ := o.State.Status.Conditions.Get(state.DriftedCondition)
 	r := row{ID: o.ID, Alias: o.Alias, Environment: o.Environment, Channel: o.Channel, Version: o.State.Status.CurrentVersion, Drifted: drift.Status}
-	r.Word, r.Detail = registrycmd.Activity(o, time.Now())
+	r.Word, r.Detail = runview.Activity(o, time.Now())
 	r.Tone = runview.ToneOf(o, r.Word)
 	r.Done, r.Total = runview.Nodes(o)
 	if o.State.Lock != nil {
@@ -116,8 +115,7 @@ func (c *Console) cluster(r *http.Request) (any, error) {
 		return err
 	})
 	calls.Go(func() error {
-		var plans api.List[plan.Entry]
-		_, err := c.deployment.Do(ctx, client.Call{Method: http.MethodGet, Path: []string{clustersPath, overview.ID, "plans"}}, &plans)
+		plans, err := c.deployment.Plans(ctx, overview.ID)
 		detail.Plans = plans.Items
 		return err
 	})

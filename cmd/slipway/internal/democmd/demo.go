@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/console"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
 	"github.com/slipway-dev/slipway/sandbox"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 // Commands returns demo.

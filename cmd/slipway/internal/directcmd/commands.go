@@ -1,4 +1,4 @@
-// Package directcmd runs the workflows in this process, with a local folder for a table.
+// Package directcmd holds the commands of direct mode, which run the workflows in this process.
 package directcmd
 
 import (
@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // Commands returns plan, provision, decommission, doctor and hold.
@@ -25,7 +25,7 @@ func provision() *cobra.Command {
 			"What Slipway must remember between calls is kept in --state-dir.",
 		Example: "  slipway provision -f clusters.yaml --directory channel --cluster demo",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return execute(cmd, &flags, flow.Provision) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return execute(cmd, &flags, workflow.Provision) },
 	}
 	flags.addTo(command.Flags())
 	flags.precedence.addTo(command.Flags())
@@ -49,7 +49,7 @@ func decommission() *cobra.Command {
 			if !yes && !flags.dryRun {
 				return fmt.Errorf("this destroys cluster %s and all that runs on it: add --yes if you mean it", flags.selection.Cluster)
 			}
-			return execute(cmd, &flags, flow.Decommission)
+			return execute(cmd, &flags, workflow.Decommission)
 		},
 	}
 	flags.addTo(command.Flags())

@@ -1,25 +1,22 @@
 package directcmd
 
 import (
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
-	"time"
 
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	planstep "github.com/slipway-dev/slipway/functions/plan"
-	"github.com/slipway-dev/slipway/shared/doctor/diagnosis"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/plan/readonly"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/fleet/dryrun"
+	"github.com/slipway-dev/slipway/shared/model/diagnosis"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+	"github.com/slipway-dev/slipway/shared/steps"
 )
 
 func doctorCommand() *cobra.Command {
@@ -27,7 +24,7 @@ func doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor C",
 		Short: "Check all that a run needs, and say how to mend it",
-		Long: "Checks the record, the role and its permissions, the keys, the channel, the lease, the token, and the route to the API server. It changes nothing.\n" +
+		Long: "Checks the record, the role and its permissions, the keys, the channel, the account lock, the token, and the route to the API server. It changes nothing.\n" +
 			"Given a deployment's URL, it runs where that deployment's steps run. Given a channel, it runs here, as provision would.",
 		Example: "  slipway doctor demo\n  slipway doctor demo -f clusters.yaml --directory channel",
 		Args:    cobra.ExactArgs(1),
@@ -53,23 +50,19 @@ func doctorCommand() *cobra.Command {
 
 func (f *flags) examineHere(cmd *cobra.Command) (none diagnosis.Diagnosis, _ error) {
 	ctx := cmd.Context()
-	jobs, err := f.jobs(ctx, flow.Provision, cmd.ErrOrStderr())
+	mode, jobs, err := f.prepare(cmd, workflow.Provision)
 	if err != nil {
 		return none, err
 	}
-	j, folder := jobs[0], folder{State: f.state, unclaimed: true}
-	if retiring(j.record) {
-		j.workflow = flow.Decommission
+	job := jobs[0]
+	if job.Skipped() {
+		job.Workflow = workflow.Decommission
 	}
-	env, err := f.environment(cmd, j.record.Region)
+	env, err := job.ReadOnly(ctx, mode.Env, mode.Folder)
 	if err != nil {
 		return none, err
 	}
-	env.Store, env.Blobs = readonly.Table(folder.table()), readonly.Blobs(folder.blobs())
-	if err := j.stage(ctx, &env, folder); err != nil {
-		return none, err
-	}
-	found, err := planstep.Diagnose(ctx, &env, j.record.ID, flow.SafeName(j.record.Alias, 36)+"-doctor-"+strings.ToLower(rand.Text()[:10]))
+	found, err := dryrun.Diagnose(ctx, steps.Planner, env, job.Record.ID, dispatch.RunName(job.Record.Alias, "doctor"))
 	return found, errors.Join(err, ctx.Err())
 }
 
@@ -80,20 +73,7 @@ func (f *flags) examineThere(cmd *cobra.Command) (found diagnosis.Diagnosis, _ e
 		return found, err
 	}
 	defer deployment.Close()
-	call := client.Call{Method: http.MethodPost, Path: []string{"kubernetes-clusters", f.selection.Cluster, "diagnoses"}}
-	if _, err := deployment.Do(ctx, call, &found); err != nil {
-		return found, err
-	}
-	call.Method, call.Path = http.MethodGet, append(call.Path, found.Run)
-	for pause := 300 * time.Millisecond; err == nil && found.Checks == nil; pause = min(pause+pause/2, 3*time.Second) {
-		select {
-		case <-ctx.Done():
-			return found, context.Cause(ctx)
-		case <-time.After(pause):
-		}
-		_, err = deployment.Do(ctx, call, &found)
-	}
-	return found, err
+	return deployment.Diagnose(ctx, f.selection.Cluster)
 }
 
 var outcomeStyles = map[diagnosis.Outcome]lipgloss.Style{

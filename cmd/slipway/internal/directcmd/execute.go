@@ -1,45 +1,38 @@
 package directcmd
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync/atomic"
+	"time"
 
 	"charm.land/lipgloss/v2"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/plancmd"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/settings"
+	"github.com/slipway-dev/slipway/functions"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/fleet/direct"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+	"github.com/slipway-dev/slipway/statemachine"
+	"github.com/slipway-dev/slipway/statemachine/runner"
 )
 
-// job is one workflow for one cluster.
-type job struct {
-	workflow flow.Workflow
-	options  flow.Options
-	record   *cluster.Cluster
-	// siblings are the account's other clusters, which templates and shared stacks may depend on, and the record's peers.
-	siblings   []*cluster.Cluster
-	snapshot   *channel.Snapshot
-	approver   *approver
-	precedence precedence
-}
+// Polling from a process costs nothing, and someone may be watching.
+const longestWait = 15 * time.Second
 
-func execute(cmd *cobra.Command, f *flags, workflow flow.Workflow) error {
+func execute(cmd *cobra.Command, f *flags, workflow workflow.Workflow) error {
 	if f.dryRun {
 		return preview(cmd, f, workflow)
 	}
@@ -47,58 +40,44 @@ func execute(cmd *cobra.Command, f *flags, workflow flow.Workflow) error {
 	if f.format.Name == plancmd.Markdown || cmd.Flags().Changed("detailed-exitcode") {
 		return errors.New("-o markdown and --detailed-exitcode are for a plan: add --dry-run, or leave them out")
 	}
-	ctx := cmd.Context()
-	jobs, err := f.jobs(ctx, workflow, cmd.ErrOrStderr())
+	mode, jobs, err := f.prepare(cmd, workflow)
 	if err != nil {
 		return err
 	}
-	env, err := f.environment(cmd, jobs[0].record.Region)
+	mode.Hold, mode.Wait, mode.Execute, mode.Approves = f.precedence.hold, f.precedence.wait, inProcess, approver(cmd, f.approved)
+	mode.Progress = func(job direct.Job) direct.Progress {
+		if len(jobs) > 1 {
+			return output.NewProgress(cmd.ErrOrStderr(), job.Record.Alias+" ")
+		}
+		return output.NewProgress(cmd.ErrOrStderr(), "")
+	}
+	results, err := mode.Run(cmd.Context(), jobs)
+	if err == nil {
+		err = report(cmd.OutOrStdout(), f.format, results)
+	}
 	if err != nil {
-		return err
-	}
-	folder, err := openFolder(f.state)
-	if err != nil {
-		return err
-	}
-
-	results := make([]result, len(jobs))
-	var failed atomic.Bool
-	var group errgroup.Group
-	group.SetLimit(max(f.concurrent, 1))
-	approver := newApprover(cmd, f.approved)
-	for i, job := range jobs {
-		job.approver, job.precedence = approver, f.precedence
-		group.Go(func() error {
-			// What broke one cluster would likely break the next.
-			if failed.Load() || ctx.Err() != nil {
-				results[i] = job.ended(notStarted, "NotStarted", "an earlier cluster did not finish")
-				return nil //nolint:nilerr // The result says so.
-			}
-			prefix := ""
-			if len(jobs) > 1 {
-				prefix = job.record.Alias + " "
-			}
-			results[i] = job.run(ctx, env, folder, output.NewProgress(cmd.ErrOrStderr(), prefix))
-			if !results[i].ok() {
-				failed.Store(true)
-			}
-			return nil
-		})
-	}
-	if err := errors.Join(group.Wait(), report(cmd.OutOrStdout(), f.format, results)); err != nil {
 		return err
 	}
 	for _, result := range results {
 		// Whoever names one cluster expects it to be worked on.
-		if !result.ok() || result.Outcome == skipped && f.selection.Cluster != "" {
+		if !result.OK() || result.Outcome == direct.Skipped && f.selection.Cluster != "" {
 			return fault.Failed(result.Reason, "cluster %s: %s", result.Alias, result.Message)
 		}
 	}
 	return nil
 }
 
-// jobs reads and checks all input, so that a mistake in it changes nothing.
-func (f *flags) jobs(ctx context.Context, workflow flow.Workflow, warnings io.Writer) ([]job, error) {
+// prepare reads and checks all input, so that a mistake in it changes nothing.
+func (f *flags) prepare(cmd *cobra.Command, machine workflow.Workflow) (*direct.Runner, []direct.Job, error) {
+	jobs, err := f.jobs(cmd.Context(), machine, cmd.ErrOrStderr())
+	if err != nil {
+		return nil, nil, err
+	}
+	env, err := f.environment(cmd, jobs[0].Record.Region)
+	return &direct.Runner{Env: env, Folder: f.state.Folder, Concurrency: f.concurrent}, jobs, err
+}
+
+func (f *flags) jobs(ctx context.Context, machine workflow.Workflow, warnings io.Writer) ([]direct.Job, error) {
 	lister, err := f.registry.Open(ctx)
 	if err != nil {
 		return nil, err
@@ -114,30 +93,18 @@ func (f *flags) jobs(ctx context.Context, workflow flow.Workflow, warnings io.Wr
 	if err != nil {
 		return nil, err
 	}
-	jobs := make([]job, len(picked))
+	jobs := make([]direct.Job, len(picked))
 	for i, record := range picked {
-		if err := registry.Check(record); err != nil {
+		if jobs[i], err = direct.NewJob(machine, f.run, record, all); err != nil {
 			return nil, err
 		}
-		jobs[i] = job{workflow: workflow, options: f.run, record: record}
-		asked, _ := settings.ForCluster(record) // It has just been checked.
-		for _, other := range all {
-			isPeer := slices.Contains(asked.Group.Peers, other.Alias) || slices.Contains(asked.Group.Peers, other.ID)
-			if other != record && (other.InfrastructureAccount == record.InfrastructureAccount || isPeer) {
-				jobs[i].siblings = append(jobs[i].siblings, other)
-			}
-		}
-		if workflow == flow.Provision && !retiring(record) || workflow == flow.Decommission && f.channel.Given() {
-			if jobs[i].snapshot, err = f.channel.Load(ctx, record); err != nil {
+		if machine == workflow.Provision && !jobs[i].Skipped() || machine == workflow.Decommission && f.channel.Given() {
+			if jobs[i].Snapshot, err = f.channel.Load(ctx, record); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return jobs, nil
-}
-
-func retiring(record *cluster.Cluster) bool {
-	return record.LifecycleStatus == cluster.DecommissionRequested || record.LifecycleStatus == cluster.Decommissioned
 }
 
 // environment is all that the jobs share.
@@ -169,4 +136,53 @@ func (f *flags) clusterToken(context.Context, *cluster.Cluster) (string, error) 
 		return "", fault.Invalid("NoToken", "the API server needs a token: give --token, or --credentials-dir: %w", err)
 	}
 	return strings.TrimSpace(string(token)), nil
+}
+
+// inProcess runs an execution with the definitions and the handlers that a deployment has.
+func inProcess(ctx context.Context, env *deployment.Env, machine workflow.Workflow, name string, input workflow.Input) error {
+	handlers := map[workflow.Function]runner.Handler{}
+	for function, handler := range functions.All {
+		handlers[function] = handler(env)
+	}
+	engine, err := runner.New(ctx, runner.Config{Definitions: statemachine.Definitions(), Handlers: handlers, MaxWait: longestWait})
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
+
+	text, err := json.Marshal(input)
+	if err != nil {
+		return err
+	}
+	execution, err := engine.Start(machine, name, text)
+	if err != nil {
+		return err
+	}
+	if execution, err = engine.Wait(ctx, execution.ARN); err != nil || execution.Status == runner.Succeeded {
+		return err
+	}
+	var lambdaError struct{ ErrorMessage string }
+	if json.Unmarshal([]byte(execution.Cause), &lambdaError) == nil && lambdaError.ErrorMessage != "" {
+		return errors.New(lambdaError.ErrorMessage)
+	}
+	return errors.New(execution.Cause)
+}
+
+func report(to io.Writer, format output.Format, results []direct.Result) error {
+	if format.IsJSON() {
+		return output.JSON(to, map[string]any{"clusters": results})
+	}
+	for _, result := range results {
+		style, detail := output.Bad, ""
+		if result.OK() {
+			style, detail = output.Good, cmp.Or(result.Version, result.Message)
+		}
+		if detail != "" {
+			detail = ": " + output.Line(detail)
+		}
+		if _, err := lipgloss.Fprintf(to, "%s %s%s\n", result.Alias, style.Render(string(result.Outcome)), detail); err != nil {
+			return err
+		}
+	}
+	return nil
 }

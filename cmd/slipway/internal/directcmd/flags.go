@@ -9,7 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/plancmd"
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 type flags struct {
@@ -19,7 +19,7 @@ type flags struct {
 	aws       options.AWS
 	state     options.State
 	format    output.Format
-	run       flow.Options
+	run       workflow.Options
 	printer   plancmd.Printer
 
 	dryRun, drift bool
@@ -41,7 +41,7 @@ var settingFlags = [][2]string{
 	{"drain-min-pod-lifetime", "least age of a pod that is forced"},
 	{"drain-min-healthy-sibling-lifetime", "least age of its ready siblings"},
 	{"drain-min-unhealthy-sibling-lifetime", "least age of its siblings that are not ready"},
-	{"drain-poll-interval", "longest pause between two looks at a blocked drain"},
+	{"drain-poll-interval", "longest pause between two checks of a blocked drain"},
 }
 
 // addReach declares the flags that say where the inputs are, and how to reach a cluster.
@@ -71,7 +71,7 @@ func (f *flags) addTo(set *pflag.FlagSet) {
 	set.String(evictTimeoutFlag, "", "CLM's flag of 2018 for the config item node_max_evict_timeout")
 	set.Lookup(evictTimeoutFlag).Hidden = true
 
-	// Scripts written for CLM pass these. They steer parts that Slipway does not have.
+	// Scripts written for CLM pass these. They are for parts that Slipway does not have.
 	set.Duration("interval", 10*time.Minute, "")
 	set.String("listen", "", "")
 	set.StringArray("environment-order", nil, "")

@@ -16,21 +16,11 @@ import (
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/account"
-	"github.com/slipway-dev/slipway/shared/asset"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/tenure"
-)
-
-const (
-	// waitAfterHold is enough for a deployment's run to give way, or for a dead one's lease to lapse.
-	waitAfterHold = tenure.Length + 2*time.Minute
-	lookEvery     = 2 * time.Second
-	longestReason = 500
+	"github.com/slipway-dev/slipway/shared/cloud/account"
+	"github.com/slipway-dev/slipway/shared/cloud/accountlock"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/direct"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // precedence is what a direct run does about other writers.
@@ -41,7 +31,7 @@ type precedence struct {
 
 func (p *precedence) addTo(set *pflag.FlagSet) {
 	set.StringVar(&p.hold, "hold", "", "first place a hold with this reason, which stops a deployment's run and keeps it from undoing this one")
-	set.DurationVar(&p.wait, "wait", 0, "how long to wait for another run's lease; with --hold, 5m")
+	set.DurationVar(&p.wait, "wait", 0, "how long to wait for another run's account lock; with --hold, 5m")
 }
 
 // whoAmI is for people to read. CloudTrail has the caller's identity.
@@ -52,49 +42,6 @@ func whoAmI() string {
 	}
 	host, _ := os.Hostname()
 	return name + "@" + cmp.Or(host, "an unknown host")
-}
-
-// makeWay places the hold, and waits for the lease to be free. Taking it, or being refused, is left to the run.
-func (j job) makeWay(ctx context.Context, env *deployment.Env, known state.Cluster, progress *output.Progress) error {
-	if j.precedence == (precedence{}) {
-		return nil
-	}
-	entered, err := account.Enter(ctx, env.AWS, j.record, env.AssumedRole, "hold")
-	if err != nil {
-		return err
-	}
-	if j.precedence.hold != "" {
-		if _, err := placeHold(ctx, entered, j.record, j.precedence.hold); err != nil {
-			return err
-		}
-	}
-	bid := tenure.Bid{PassesHold: true}
-	if known.Tenure != nil {
-		bid.Token = known.Tenure.Token
-	}
-	for deadline, said := time.Now().Add(cmp.Or(j.precedence.wait, waitAfterHold)), ""; time.Now().Before(deadline); {
-		found, err := tenure.Open(entered, j.record).Read(ctx)
-		if err != nil || found.Refuses(bid) == nil {
-			return nil //nolint:nilerr // The run reports a lease that cannot be read, or makes its bucket.
-		}
-		if said != found.Lease.Run {
-			said = found.Lease.Run
-			progress.Step(cluster.Condition{Type: "Lease", Status: cluster.Unknown, Message: "waiting: " + found.Refuses(bid).Error()})
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lookEvery):
-		}
-	}
-	return nil
-}
-
-func placeHold(ctx context.Context, entered aws.Config, record *cluster.Cluster, reason string) (tenure.Tenure, error) {
-	if err := asset.Open(entered, record.AccountID(), record.Bucket()).Ensure(ctx); err != nil {
-		return tenure.Tenure{}, err
-	}
-	return tenure.Open(entered, record).Hold(ctx, fault.Shorten(output.Line(reason), longestReason), whoAmI())
 }
 
 type holdFlags struct {
@@ -160,7 +107,7 @@ func (f *holdFlags) carryOut(ctx context.Context, name string) (record *cluster.
 	if err != nil {
 		return nil, "", err
 	}
-	if message, err = f.change(ctx, entered, record); errors.Is(err, tenure.ErrNoBucket) {
+	if message, err = f.change(ctx, entered, record); errors.Is(err, accountlock.ErrNoBucket) {
 		message, err = noHold, nil
 	}
 	return record, message, err
@@ -169,7 +116,7 @@ func (f *holdFlags) carryOut(ctx context.Context, name string) (record *cluster.
 const noHold = "there is no hold"
 
 func (f *holdFlags) change(ctx context.Context, entered aws.Config, record *cluster.Cluster) (string, error) {
-	switch object := tenure.Open(entered, record); {
+	switch object := accountlock.Open(entered, record); {
 	case f.dryRun:
 		found, err := object.Read(ctx)
 		if found.Hold == nil {
@@ -184,7 +131,7 @@ func (f *holdFlags) change(ctx context.Context, entered aws.Config, record *clus
 		}
 		return fmt.Sprintf("lifted: a deployment that has work to do carries on within the hour, or when you type `slipway run %s`", record.Alias), nil
 	}
-	found, err := placeHold(ctx, entered, record, f.reason)
+	found, err := direct.PlaceHold(ctx, entered, record, f.reason, whoAmI())
 	if found.Left() > 0 {
 		return fmt.Sprintf("held: run %s of %s is at work, and stops at its next safe point if it is a deployment's", found.Lease.Run, found.Lease.Writer), err
 	}

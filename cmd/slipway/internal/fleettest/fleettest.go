@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/sandbox/scripted"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/gateway"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/base/gateway"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // Operator is whom the gateway lets in.
@@ -82,7 +82,7 @@ func (f *Fleet) Push(commit string, files map[string]string) {
 	f.Must(err)
 }
 
-// Put writes a record. Items are pairs of key and value, of which Fail and Approval steer the steps.
+// Put writes a record. Items are pairs of key and value, of which Fail and Approval control the steps.
 func (f *Fleet) Put(alias, environment string, items ...string) {
 	f.T.Helper()
 	pool := func(name, profile, instanceType string, least, most int64) cluster.NodePool {

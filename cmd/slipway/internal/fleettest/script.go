@@ -6,17 +6,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/plan"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/run"
-	"github.com/slipway-dev/slipway/shared/settings"
-	"github.com/slipway-dev/slipway/shared/state"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine"
 )
 
-// The config items that steer the steps.
+// The config items that control the steps.
 const (
 	// Fail is the message with which the manifests fail.
 	Fail = "fail"
@@ -30,15 +30,15 @@ const (
 	Blocker = "node ip-10-0-2-41: pod shop/db-0 is held by budget shop/db"
 )
 
-var conditions = map[flow.Function]string{
-	flow.Begin: "InputsChecked", flow.Plan: "PlanApproved", flow.TagSubnets: "SubnetsTagged", flow.Stacks: "StacksDeployed",
-	flow.WaitForAPI: "APIServerReady", flow.RollNodes: "NodesRolled", flow.ApplyManifests: "ManifestsApplied", flow.Cleanup: "OldPoolsRemoved",
+var conditions = map[workflow.Function]string{
+	workflow.Begin: "InputsChecked", workflow.Plan: "PlanApproved", workflow.TagSubnets: "SubnetsTagged", workflow.Stacks: "StacksDeployed",
+	workflow.WaitForAPI: "APIServerReady", workflow.RollNodes: "NodesRolled", workflow.ApplyManifests: "ManifestsApplied", workflow.Cleanup: "OldPoolsRemoved",
 }
 
-func steps() (all []run.Step) {
-	for _, stage := range slices.Concat(statemachine.Stages(flow.Provision), statemachine.Stages(flow.Decommission)) {
-		if stage.ID != flow.Finish {
-			all = append(all, run.Step{Function: stage.ID, Condition: conditions[stage.ID], Long: stage.ID == flow.RollNodes, Final: stage.ID == flow.Tidy})
+func steps() (all []run.Harness) {
+	for _, stage := range slices.Concat(statemachine.Stages(workflow.Provision), statemachine.Stages(workflow.Decommission)) {
+		if stage.ID != workflow.Finish {
+			all = append(all, run.Harness{Function: stage.ID, Condition: conditions[stage.ID], Long: stage.ID == workflow.RollNodes, Final: stage.ID == workflow.Tidy})
 		}
 	}
 	return all
@@ -47,10 +47,10 @@ func steps() (all []run.Step) {
 // Roll holds a cluster's roll at so many replaced nodes. Nodes lets it finish.
 func (f *Fleet) Roll(alias string, done int) { f.rolls.Store(alias, done) }
 
-func (f *Fleet) step(ctx context.Context, step flow.Function, r *run.Run) (progress.Result, error) {
+func (f *Fleet) step(ctx context.Context, step workflow.Function, r *run.Run) (progress.Result, error) {
 	items := r.Situation.Record.Cluster.ConfigItems
 	switch {
-	case step == flow.Begin:
+	case step == workflow.Begin:
 		// The harness asks for a roll only once it has a cluster and its settings.
 		r.Cluster = &r.Situation.Record.Cluster
 		return progress.Done("the record and the channel are sound"), r.Update(ctx, func(known *state.Cluster) {
@@ -60,11 +60,11 @@ func (f *Fleet) step(ctx context.Context, step flow.Function, r *run.Run) (progr
 				known.Lock.Review.Approval = settings.Always
 			}
 		})
-	case step == flow.Plan && r.State().Review.ApprovalFor(r.Lock().Revision) == nil:
+	case step == workflow.Plan && r.State().Review.ApprovalFor(r.Lock().Revision) == nil:
 		return progress.Result{}, propose(ctx, r, items[Approval])
-	case step == flow.RollNodes:
+	case step == workflow.RollNodes:
 		return f.roll(ctx, r)
-	case step == flow.ApplyManifests && items[Fail] != "":
+	case step == workflow.ApplyManifests && items[Fail] != "":
 		return progress.Result{}, fault.Invalid("Rejected", "%s", items[Fail])
 	}
 	return progress.Done("nothing to change"), nil
@@ -91,7 +91,7 @@ func (f *Fleet) roll(ctx context.Context, r *run.Run) (progress.Result, error) {
 
 func propose(ctx context.Context, r *run.Run, value string) error {
 	p := &plan.Plan{
-		Format: plan.Format, Cluster: r.Situation.ID, Alias: r.Situation.Alias(), Workflow: flow.Provision, Made: time.Now(), Inputs: value, NeedsApproval: true,
+		Format: plan.Format, Cluster: r.Situation.ID, Alias: r.Situation.Alias(), Workflow: workflow.Provision, Made: time.Now(), Inputs: value, NeedsApproval: true,
 		Sections: []plan.Section{
 			{Name: "stacks", Title: "Stacks", Unchanged: 3, Changes: []plan.Change{{Action: plan.Update, Kind: "stack", Name: "nodepool-general", Parts: []plan.Change{{
 				Action: plan.Update, Kind: "AWS::EC2::LaunchTemplate", Name: "LaunchTemplate",
@@ -117,5 +117,5 @@ func propose(ctx context.Context, r *run.Run, value string) error {
 	if err != nil {
 		return err
 	}
-	return run.Park(time.Time{}, state.AwaitingApproval, "the plan needs approval: "+p.Summary())
+	return run.Suspend(time.Time{}, state.AwaitingApproval, "the plan needs approval: "+p.Summary())
 }

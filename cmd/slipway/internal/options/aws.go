@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/shared/account"
+	"github.com/slipway-dev/slipway/shared/cloud/account"
 )
 
 // AWS says how to call AWS.

@@ -10,10 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/gitsource"
-	"github.com/slipway-dev/slipway/shared/secret"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/gitsource"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // Channel says where the configuration is.

@@ -5,14 +5,14 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/phase"
+	"github.com/slipway-dev/slipway/shared/model/lifecycle"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 // AddLifecycleFlags declares the overrides, which hold for decommissioning too.
-func AddLifecycleFlags(flags *pflag.FlagSet, run *flow.Options) {
+func AddLifecycleFlags(flags *pflag.FlagSet, run *workflow.Options) {
 	value := (*overrideList)(&run.LifecycleOverrides)
-	flags.Var(value, "lifecycle-overrides", "name=Lifecycle,... for a phase, a task or task/instance: "+phase.Join(phase.Lifecycles(), ", "))
+	flags.Var(value, "lifecycle-overrides", "name=Lifecycle,... for a phase, a task or task/instance: "+lifecycle.Join(lifecycle.Lifecycles(), ", "))
 	flags.Var(value, "phase-overrides", "the same as --lifecycle-overrides")
 }
 
@@ -26,7 +26,7 @@ func (l *phaseList) Set(text string) error {
 	for name := range strings.SplitSeq(text, ",") {
 		*l = append(*l, strings.TrimSpace(name))
 	}
-	_, err := phase.Select(*l)
+	_, err := lifecycle.Select(*l)
 	return err
 }
 
@@ -36,7 +36,7 @@ func (l *overrideList) Type() string   { return "overrides" }
 func (l *overrideList) String() string { return string(*l) }
 
 func (l *overrideList) Set(text string) error {
-	overrides, err := phase.ParseOverrides(string(*l) + "," + text)
+	overrides, err := lifecycle.ParseOverrides(string(*l) + "," + text)
 	*l = overrideList(overrides.String())
 	return err
 }

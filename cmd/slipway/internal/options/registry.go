@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/shared/account"
-	"github.com/slipway-dev/slipway/shared/registry/client"
-	"github.com/slipway-dev/slipway/shared/secret"
-	"github.com/slipway-dev/slipway/shared/suggest"
+	"github.com/slipway-dev/slipway/shared/base/suggest"
+	"github.com/slipway-dev/slipway/shared/cloud/account"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 // Registry says where the records are, and whom to trust on the way.
@@ -66,4 +67,16 @@ func (r *Registry) clientOptions(ctx context.Context) (client.Options, error) {
 			return account.Own(ctx, account.DefaultRetries, account.DefaultRetryInterval)
 		},
 	}, err
+}
+
+// WithDeployment is the RunE of a command that works through a deployment.
+func (r *Registry) WithDeployment(run func(cmd *cobra.Command, deployment *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		deployment, err := r.Deployment(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer deployment.Close()
+		return run(cmd, deployment, args)
+	}
 }

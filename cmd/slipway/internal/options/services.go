@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/slipway-dev/slipway/shared/flow"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
-func addServiceFlags(flags *pflag.FlagSet, asked *flow.ServiceOptions) {
+func addServiceFlags(flags *pflag.FlagSet, asked *workflow.ServiceOptions) {
 	flags.StringSliceVar(&asked.Names, "services", nil, "run these services, changed or not, in place of each pool's list")
 	flags.StringSliceVar(&asked.Pools, "service-pools", nil, "run services only for these pools")
 	flags.StringSliceVar(&asked.Nodes, "service-nodes", nil, "run services now, on these nodes only")

@@ -10,7 +10,7 @@ import (
 
 	"charm.land/lipgloss/v2"
 
-	"github.com/slipway-dev/slipway/shared/cluster"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // Styles. Print them with lipgloss.Fprint and its kin, which drop them when no terminal is reading.

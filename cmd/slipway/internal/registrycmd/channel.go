@@ -2,24 +2,22 @@ package registrycmd
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
-	"github.com/slipway-dev/slipway/shared/rollout"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 func push() *cobra.Command {
 	var target options.Registry
 	var sources options.Channel
 	var format output.Format
-	var urgent api.RolloutOrder
+	var urgent api.RolloutRequest
 	var dryRun bool
 	command := &cobra.Command{
 		Use:   "push NAME",
@@ -51,8 +49,7 @@ func push() *cobra.Command {
 			}
 			if urgent.Expedite && pushed.Baseline != nil {
 				urgent.Channel, urgent.Snapshot = pushed.Name, pushed.Snapshot
-				call := client.Call{Method: http.MethodPost, Path: []string{"rollouts", string(rollout.Resume)}, Body: urgent}
-				if _, err := deployment.Do(cmd.Context(), call, nil); err != nil {
+				if _, err := deployment.ControlRollout(cmd.Context(), rollout.Resume, urgent, false); err != nil {
 					return fmt.Errorf("the snapshot was pushed, but not expedited: %w", err)
 				}
 			}

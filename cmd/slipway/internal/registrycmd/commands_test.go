@@ -13,21 +13,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/registrycmd"
-	registryapi "github.com/slipway-dev/slipway/functions/registry-api"
 	"github.com/slipway-dev/slipway/sandbox/apigateway"
-	"github.com/slipway-dev/slipway/shared/blob"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/cluster/clustertest"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/gitsource/gittest"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/state"
-	"github.com/slipway-dev/slipway/shared/store"
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/gitsource/gittest"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/direct"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/cluster/clustertest"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 type fixture struct {
@@ -38,7 +37,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	env := &deployment.Env{Store: &store.Memory{}, Blobs: &blob.Memory{}}
-	server := httptest.NewServer(apigateway.Serve(registryapi.Handler(env)))
+	server := httptest.NewServer(apigateway.Serve(api.Handler(env)))
 	t.Cleanup(server.Close)
 	t.Chdir(t.TempDir())
 	f := &fixture{t, env, server.URL}
@@ -158,11 +157,11 @@ func TestStatusSaysWhatEachClusterIsDoing(t *testing.T) {
 		"new":  {},
 		"lost": {},
 		"done": {Reached: cluster.Ready, Applied: &state.Applied{Revision: revision, At: now}, Status: cluster.Status{CurrentVersion: "v#1", Conditions: ready(cluster.True, "")}},
-		"busy": {Status: cluster.Status{Conditions: ready(cluster.Unknown, "draining")}, Lock: &state.Lock{Run: "busy-7", Workflow: flow.Provision, StartedAt: now,
+		"busy": {Status: cluster.Status{Conditions: ready(cluster.Unknown, "draining")}, Lock: &state.Lock{Run: "busy-7", Workflow: workflow.Provision, StartedAt: now,
 			Rolls: map[string]state.Roll{"replace": {Done: 1, Total: 9, Waiting: 3, Waits: []string{"pod shop/db-0 is held"}}}}},
 		"failing": {Delay: &state.Delay{Revision: revision, Failures: 1, Until: now.Add(210 * time.Minute)},
 			Status: cluster.Status{Conditions: ready(cluster.False, "stack\x1b[2J failed"), Warnings: []string{"mind this"}, Problems: []cluster.Problem{{Title: "first\nsecond\x1b[2J"}}}},
-		"paused": {Steering: state.Steering{Paused: &state.Pause{At: now, Reason: "sale"}}},
+		"paused": {Control: state.Control{Paused: &state.Pause{At: now, Reason: "sale"}}},
 	}
 	for name, known := range states {
 		c := clustertest.New(name)
@@ -178,7 +177,7 @@ func TestStatusSaysWhatEachClusterIsDoing(t *testing.T) {
 		"lost test nowhere requested NoChannel", "new test stable requested Pending", "Paused")
 	printed += f.run("status failing", "Ready False Why 5h", "Warnings: - mind this", "- first second")
 	if strings.Contains(printed, "\x1b") {
-		t.Error("a message steers the terminal")
+		t.Error("a message controls the terminal")
 	}
 	f.run("status busy", "Run: busy-7", "replace: 1 of 9 done pod shop/db-0 is held and 2 more")
 	f.run("status paused", "sale", "slipway resume paused")
@@ -198,7 +197,7 @@ func TestStatusOfAFileReadsTheStateFolder(t *testing.T) {
 	if _, err := os.Stat(".slipway"); err == nil {
 		t.Error("looking made the state folder")
 	}
-	table := (&options.State{Dir: ".slipway"}).Table()
+	table := direct.Folder{Dir: ".slipway"}.Table()
 	_, err := registry.Registry{Table: table}.Put(t.Context(), one, registry.Options{})
 	f.must(err)
 	f.must(state.Items.Set(t.Context(), table, one.ID, state.Cluster{Reached: cluster.Ready, Status: cluster.Status{CurrentVersion: "v#1"}}))

@@ -3,19 +3,15 @@ package registrycmd
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/blob"
-	"github.com/slipway-dev/slipway/shared/channel"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 // previewPush says whether a push would move the channel, and for which clusters. It only reads.
@@ -24,10 +20,10 @@ func previewPush(cmd *cobra.Command, deployment *client.Client, key string, snap
 	if err != nil {
 		return err
 	}
-	name, overrides, _ := strings.Cut(key, "?")
-	head := api.Channel{Name: key}
-	call := client.Call{Method: http.MethodGet, Path: []string{"channels", name}, Query: url.Values{"override": {overrides}}}
-	if _, err := deployment.Do(cmd.Context(), call, &head); err != nil && !errors.Is(err, registry.ErrNotFound) {
+	head, err := deployment.Channel(cmd.Context(), key)
+	if errors.Is(err, registry.ErrNotFound) {
+		head.Name = key
+	} else if err != nil {
 		return err
 	}
 	fleet, err := deployment.Overviews(cmd.Context())

@@ -10,10 +10,10 @@ import (
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // observer is a deployment, or the state folder of direct mode.

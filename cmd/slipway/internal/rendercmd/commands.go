@@ -11,11 +11,11 @@ import (
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/client"
-	"github.com/slipway-dev/slipway/shared/render"
-	"github.com/slipway-dev/slipway/shared/secret"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // Commands returns validate, render and facts.
@@ -60,7 +60,7 @@ func (in *inputs) list(ctx context.Context) ([]*cluster.Cluster, []registry.Unre
 	return all, unreadable, err
 }
 
-// forCluster is the renderer's input, except for facts.
+// forCluster is the renderer's input, except for the discovered values.
 func (in *inputs) forCluster(ctx context.Context, record *cluster.Cluster, all []*cluster.Cluster) (render.Input, error) {
 	in.masker.AddLikely(record.ConfigItems)
 	for _, pool := range record.NodePools {

@@ -137,7 +137,7 @@ func TestValidate(t *testing.T) {
 	t.Run("holds a facts file to what it has", func(t *testing.T) {
 		workspace(t, map[string]string{"facts.yaml": "amis: {}", "typo.yaml": "\nami: {}"})
 		stdout, _ := slipway(t, "validate", "--directory", "channel", "--facts", "facts.yaml")
-		contains(t, stdout, `the facts lack the instance type "m5.large"`)
+		contains(t, stdout, `the facts file lacks the instance type "m5.large"`)
 		stdout, _ = slipway(t, "validate", "--directory", "channel", "--facts", "typo.yaml")
 		contains(t, stdout, "typo.yaml:2: ", `did you mean "amis"?`)
 	})

@@ -8,11 +8,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/account"
-	"github.com/slipway-dev/slipway/shared/facts"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/render"
-	"github.com/slipway-dev/slipway/shared/secret"
+	"github.com/slipway-dev/slipway/shared/cloud/account"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/fleet/validate"
 )
 
 func factsCommand() *cobra.Command {
@@ -37,7 +37,7 @@ func factsCommand() *cobra.Command {
 				_, err = cmd.OutOrStdout().Write(text)
 			}
 			if err == nil && report.Err() != nil {
-				return fmt.Errorf("the facts may lack images or instance types, because the channel has problems:\n%w", report.Err())
+				return fmt.Errorf("the output may lack images or instance types, because the channel has problems:\n%w", report.Err())
 			}
 			return err
 		},
@@ -46,7 +46,7 @@ func factsCommand() *cobra.Command {
 	return command
 }
 
-func (in *inputs) gather(ctx context.Context, name string) (*render.Facts, *render.Report, error) {
+func (in *inputs) gather(ctx context.Context, name string) (*render.Discovered, *render.Report, error) {
 	all, _, err := in.list(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -74,19 +74,5 @@ func (in *inputs) gather(ctx context.Context, name string) (*render.Facts, *rend
 	if err != nil {
 		return nil, nil, err
 	}
-	input.Facts, input.Lookups = new(render.Facts), facts.NewLookups(inAccount)
-	renderer, err := render.New(ctx, input)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := (facts.Foundation{Account: inAccount, Renderer: renderer, Facts: input.Facts}).Gather(ctx); err != nil {
-		return nil, nil, err
-	}
-	if err := facts.Gather(ctx, inAccount, roots, renderer.Cluster(), in.manageEtcd, input.Facts); err != nil {
-		return nil, nil, err
-	}
-	// Only rendering shows which images and instance types the channel asks for.
-	report, err := renderer.Check(ctx)
-	input.Facts.CandidateSubnets = nil
-	return input.Facts, report, err
+	return validate.Discover(ctx, input, inAccount, roots)
 }

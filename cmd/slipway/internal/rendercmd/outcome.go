@@ -1,15 +1,13 @@
 package rendercmd
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/render"
-	"github.com/slipway-dev/slipway/shared/yamlfile"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/config/render"
 )
 
 // outcome is the output of validate and render.
@@ -35,21 +33,6 @@ type clusterOutcome struct {
 func (c *clusterOutcome) take(report *render.Report) {
 	c.Files, c.Objects = len(report.Files), report.Objects
 	c.Problems, c.Warnings, c.StandIns = report.Problems, report.Warnings, report.StandIns
-}
-
-// problemsIn takes an error apart into one problem for each thing that it reports.
-func problemsIn(err error) render.Problems {
-	var problems render.Problems
-	if inFile, ok := errors.AsType[yamlfile.Problems](err); ok {
-		for _, problem := range inFile {
-			problems = append(problems, render.Problem{File: problem.File, Line: problem.Line, Message: problem.Message})
-		}
-	} else if err != nil {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			problems = append(problems, render.Problem{Message: line})
-		}
-	}
-	return problems
 }
 
 // print returns the exit status of a failed check as its error.

@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
-	"github.com/slipway-dev/slipway/shared/cluster"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/render"
-	"github.com/slipway-dev/slipway/shared/rollout"
-	"github.com/slipway-dev/slipway/shared/settings"
-	"github.com/slipway-dev/slipway/shared/yamlfile"
+	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/validate"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 func validateCommand() *cobra.Command {
@@ -49,7 +49,7 @@ func (c *checker) addTo(flags *pflag.FlagSet) {
 func (c *checker) run(cmd *cobra.Command) error {
 	result, err := c.checkAll(cmd.Context())
 	if _, inFile := errors.AsType[yamlfile.Problems](err); inFile {
-		result = &outcome{Problems: problemsIn(err)}
+		result = &outcome{Problems: validate.Problems(err)}
 	} else if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (c *checker) checkAll(ctx context.Context) (*outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	facts, err := c.readFacts()
+	discovered, err := c.readDiscovered()
 	if err != nil {
 		return nil, err
 	}
@@ -78,12 +78,12 @@ func (c *checker) checkAll(ctx context.Context) (*outcome, error) {
 	for _, record := range picked {
 		checked := &clusterOutcome{ID: record.ID, Alias: record.Alias}
 		result.Clusters = append(result.Clusters, checked)
-		input, report, err := c.check(ctx, record, all, facts)
+		input, report, err := c.check(ctx, record, all, discovered)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		if err != nil {
-			checked.Problems = problemsIn(err)
+			checked.Problems = validate.Problems(err)
 			continue
 		}
 		checked.take(report)
@@ -104,7 +104,7 @@ func (c *checker) pick(all []*cluster.Cluster) ([]*cluster.Cluster, error) {
 		return picked, err
 	}
 	picked = slices.DeleteFunc(picked, func(record *cluster.Cluster) bool {
-		return record.LifecycleStatus == cluster.Decommissioned || record.LifecycleStatus == cluster.DecommissionRequested
+		return target.Retiring(record.LifecycleStatus)
 	})
 	if len(picked) == 0 {
 		return nil, errors.New("every selected cluster is decommissioned or about to be: name one with --cluster")
@@ -112,18 +112,18 @@ func (c *checker) pick(all []*cluster.Cluster) ([]*cluster.Cluster, error) {
 	return picked, nil
 }
 
-func (c *checker) readFacts() (*render.Facts, error) {
+func (c *checker) readDiscovered() (*render.Discovered, error) {
 	if c.factsFile == "" {
-		return new(render.Facts), nil
+		return new(render.Discovered), nil
 	}
 	content, err := yamlfile.Read(c.factsFile)
 	if err != nil {
 		return nil, err
 	}
-	return render.ParseFacts(c.factsFile, content)
+	return render.ParseDiscovered(c.factsFile, content)
 }
 
-func (c *checker) check(ctx context.Context, record *cluster.Cluster, all []*cluster.Cluster, facts *render.Facts) (render.Input, *render.Report, error) {
+func (c *checker) check(ctx context.Context, record *cluster.Cluster, all []*cluster.Cluster, discovered *render.Discovered) (render.Input, *render.Report, error) {
 	if err := registry.Check(record); err != nil {
 		return render.Input{}, nil, err
 	}
@@ -131,14 +131,7 @@ func (c *checker) check(ctx context.Context, record *cluster.Cluster, all []*clu
 	if err != nil {
 		return input, nil, err
 	}
-	input.Facts, input.Offline = facts, c.factsFile == ""
-	report, err := render.Check(ctx, input)
-	if err != nil {
-		return input, nil, err
-	}
-	// The channel's defaults may hold settings too.
-	report.Problems = append(problemsIn(settings.Check(report.Cluster)), report.Problems...)
-	_, err = rollout.PolicyOf(input.Channel)
-	report.Problems = append(report.Problems, problemsIn(err)...)
-	return input, report, nil
+	input.Discovered, input.Offline = discovered, c.factsFile == ""
+	report, err := validate.Cluster(ctx, input)
+	return input, report, err
 }

@@ -9,9 +9,9 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/rollout"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
 )
 
 func describe(to io.Writer, rollouts api.Rollouts) error {

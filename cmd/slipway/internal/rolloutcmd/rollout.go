@@ -1,11 +1,9 @@
-// Package rolloutcmd shows and steers the rollouts of a deployment.
+// Package rolloutcmd shows and controls the rollouts of a deployment.
 package rolloutcmd
 
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -13,16 +11,16 @@ import (
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
-	"github.com/slipway-dev/slipway/shared/rollout"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
 )
 
 // Commands returns rollout.
 func Commands() []*cobra.Command {
 	command := &cobra.Command{
 		Use:   "rollout",
-		Short: "Watch and steer a channel's rollout",
+		Short: "Watch and control a channel's rollout",
 		Long:  "A channel's new snapshot reaches its clusters in waves. The channel may be left out while only one rollout is open.",
 	}
 	command.AddCommand(
@@ -45,12 +43,7 @@ func (f *flags) command(command *cobra.Command, do func(*cobra.Command, *client.
 	f.registry.AddTo(command.Flags())
 	f.format.AddTo(command.Flags())
 	command.Args = cobra.MaximumNArgs(1)
-	command.RunE = func(cmd *cobra.Command, args []string) error {
-		deployment, err := f.registry.Deployment(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer deployment.Close()
+	command.RunE = f.registry.WithDeployment(func(cmd *cobra.Command, deployment *client.Client, args []string) error {
 		rollouts, err := do(cmd, deployment, strings.Join(args, ""))
 		if err != nil {
 			return err
@@ -59,7 +52,7 @@ func (f *flags) command(command *cobra.Command, do func(*cobra.Command, *client.
 			return output.JSON(cmd.OutOrStdout(), rollouts)
 		}
 		return describe(cmd.OutOrStdout(), rollouts)
-	}
+	})
 	return command
 }
 
@@ -68,39 +61,31 @@ func status() *cobra.Command {
 	return new(flags).command(command, list)
 }
 
-func list(cmd *cobra.Command, deployment *client.Client, channel string) (rollouts api.Rollouts, err error) {
-	call := client.Call{Method: http.MethodGet, Path: []string{"rollouts"}}
-	if channel != "" {
-		call.Query = url.Values{"channel": {channel}}
-	}
-	_, err = deployment.Do(cmd.Context(), call, &rollouts)
-	return rollouts, err
+func list(cmd *cobra.Command, deployment *client.Client, channel string) (api.Rollouts, error) {
+	return deployment.Rollouts(cmd.Context(), channel)
 }
 
 func verb(verb rollout.Verb, short, example string) *cobra.Command {
-	var order api.RolloutOrder
+	var request api.RolloutRequest
 	command := &cobra.Command{Use: string(verb) + " [CHANNEL]", Short: short, Example: example}
-	command.Flags().StringVar(&order.Reason, "reason", "", "why, for others who look at the rollout")
+	command.Flags().StringVar(&request.Reason, "reason", "", "why, for others who look at the rollout")
 	dryRun := command.Flags().Bool("dry-run", false, "show the rollout as it would then be, and change nothing")
 	switch verb {
 	case rollout.Resume, rollout.Promote:
-		command.Flags().BoolVar(&order.Expedite, "expedite", false, "skip this rollout's soaks and maintenance windows; needs --reason")
+		command.Flags().BoolVar(&request.Expedite, "expedite", false, "skip this rollout's soaks and maintenance windows; needs --reason")
 	case rollout.Abort:
-		command.Flags().BoolVar(&order.Rollback, "rollback", false, "return the clusters that have the snapshot to the one before")
+		command.Flags().BoolVar(&request.Rollback, "rollback", false, "return the clusters that have the snapshot to the one before")
 	}
 	return new(flags).command(command, func(cmd *cobra.Command, deployment *client.Client, channel string) (rollouts api.Rollouts, err error) {
-		if order.Channel = channel; channel == "" {
-			if order.Channel, err = onlyOpen(cmd, deployment); err != nil {
+		if request.Channel = channel; channel == "" {
+			if request.Channel, err = onlyOpen(cmd, deployment); err != nil {
 				return rollouts, err
 			}
 		}
-		call := client.Call{Method: http.MethodPost, Path: []string{"rollouts", string(verb)}, Body: order}
 		if *dryRun {
-			call.Query = url.Values{"dry_run": {"true"}}
 			fmt.Fprintln(cmd.ErrOrStderr(), "Dry run: nothing is changed.")
 		}
-		_, err = deployment.Do(cmd.Context(), call, &rollouts)
-		return rollouts, err
+		return deployment.ControlRollout(cmd.Context(), verb, request, *dryRun)
 	})
 }
 

@@ -1,11 +1,11 @@
-// Package runview lays a run over its workflow, for the terminal and the console alike.
+// Package runview words what a cluster is doing, and lays a run over its workflow, for the terminal and the console alike.
 package runview
 
 import (
 	"slices"
 
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/history"
+	"github.com/slipway-dev/slipway/shared/engine/history"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine"
 )
 
@@ -33,9 +33,9 @@ func Steps(run history.Run) []Step {
 	}
 	unreached := NotReached
 	switch {
-	case run.Outcome == history.Succeeded && !run.TidyOnly:
+	case run.Outcome == history.Succeeded && !run.CleanUpOnly:
 		unreached = history.Skipped
-	case run.Outcome == history.Running && !run.TidyOnly && visit(run, flow.Tidy) < 0:
+	case run.Outcome == history.Running && !run.CleanUpOnly && visit(run, workflow.Tidy) < 0:
 		unreached = Pending
 	}
 	steps := make([]Step, len(stages))
@@ -44,27 +44,27 @@ func Steps(run history.Run) []Step {
 		switch at := visit(run, stage.ID); {
 		case at >= 0:
 			steps[i].Step = run.Steps[at]
-			if stage.ID != flow.Tidy {
+			if stage.ID != workflow.Tidy {
 				unreached = history.Skipped
 			}
-		case stage.ID == flow.Finish && run.Outcome == history.Running:
+		case stage.ID == workflow.Finish && run.Outcome == history.Running:
 			steps[i].Outcome = Pending
-		case stage.ID == flow.Finish:
+		case stage.ID == workflow.Finish:
 			steps[i].Outcome = history.Succeeded
 		}
 	}
 	return steps
 }
 
-func visit(run history.Run, id flow.Function) int {
+func visit(run history.Run, id workflow.Function) int {
 	return slices.IndexFunc(run.Steps, func(step history.Step) bool { return step.ID == id })
 }
 
-// Current names the step that a run is at, or last was at before it tidied up.
+// Current names the step that a run is at, or last was at before it cleaned up.
 func Current(run history.Run) string {
 	name := ""
 	for _, step := range Steps(run) {
-		if !step.Began.IsZero() && (step.ID != flow.Tidy || run.Outcome == history.Running) {
+		if !step.Began.IsZero() && (step.ID != workflow.Tidy || run.Outcome == history.Running) {
 			name = step.Name
 		}
 	}

@@ -30,19 +30,19 @@ func downCommand(dir *folder) *cobra.Command {
 			}
 			if running == nil {
 				cmd.PrintErrf("No sandbox is running in %s.\n", *dir)
-				return tidy(cmd.Context(), *dir)
+				return cleanUp(cmd.Context(), *dir)
 			}
 			if err := stop(cmd.Context(), *dir, running.PID); err != nil {
 				return fmt.Errorf("ending the sandbox (process %d): %w", running.PID, err)
 			}
 			cmd.PrintErrf("The sandbox has ended. Its logs are in %s.\n", *dir)
-			return tidy(cmd.Context(), *dir)
+			return cleanUp(cmd.Context(), *dir)
 		},
 	}
 }
 
-// tidy removes the data that a killed sandbox left.
-func tidy(ctx context.Context, dir folder) error {
+// cleanUp removes the data that a killed sandbox left.
+func cleanUp(ctx context.Context, dir folder) error {
 	if !dir.used() {
 		return nil
 	}

@@ -12,9 +12,10 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/slipway-dev/slipway/sandbox"
-	"github.com/slipway-dev/slipway/shared/atomicfile"
-	"github.com/slipway-dev/slipway/shared/fault"
+	"github.com/slipway-dev/slipway/shared/base/fault"
 )
 
 const (
@@ -102,7 +103,7 @@ func (f folder) write(s state) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(f.path(stateFile), content)
+	return renameio.WriteFile(f.path(stateFile), content, 0o600)
 }
 
 func (f folder) locked() (bool, error) {

@@ -18,8 +18,8 @@ import (
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
 	"github.com/slipway-dev/slipway/sandbox/tools"
-	"github.com/slipway-dev/slipway/shared/registry"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 // TestMain lets the test binary be slipway, as up --detach starts its own executable again.

@@ -14,10 +14,10 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
-	"github.com/slipway-dev/slipway/shared/deployment"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/render"
-	"github.com/slipway-dev/slipway/shared/yamlfile"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/render"
 )
 
 var accountNumber = regexp.MustCompile(`^\d{12}$`)
@@ -29,7 +29,7 @@ type up struct {
 	factsFile string
 	config    deployment.Config
 
-	facts *render.Facts
+	discovered *render.Discovered
 }
 
 func upCommand(dir *folder) *cobra.Command {
@@ -99,7 +99,7 @@ func (u *up) check() error {
 		if err != nil {
 			return err
 		}
-		if u.facts, err = render.ParseFacts(u.factsFile, content); err != nil {
+		if u.discovered, err = render.ParseDiscovered(u.factsFile, content); err != nil {
 			return err
 		}
 	}
@@ -118,8 +118,8 @@ func (u *up) serve(ctx context.Context, progress io.Writer, ready func()) (err e
 		return err
 	}
 	defer func() { err = errors.Join(err, box.Close()) }()
-	if u.facts != nil {
-		if err := box.Seed(ctx, cloud.Account, u.facts); err != nil {
+	if u.discovered != nil {
+		if err := box.Seed(ctx, cloud.Account, u.discovered); err != nil {
 			return err
 		}
 	}

@@ -22,8 +22,8 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/controlplane"
 	"github.com/slipway-dev/slipway/sandbox/tools"
-	"github.com/slipway-dev/slipway/shared/manifest"
-	"github.com/slipway-dev/slipway/shared/manifest/source"
+	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/config/source"
 )
 
 // Each time is the median of so many runs, and each first apply gets a new control plane.
@@ -67,7 +67,7 @@ func TestBenchSync(t *testing.T) {
 			fmt.Printf("%s: first apply %v (kubectl %v), no change %v (kubectl %v), %d MB (kubectl %d MB)\n",
 				t.Name(), ours.first, theirs.first, ours.again, theirs.again, ours.peakMB, theirs.peakMB)
 			atMost(t, "first apply over kubectl's", ours.first.Seconds()/theirs.first.Seconds(), 1.3)
-			atMost(t, "no change over kubectl's", ours.again.Seconds()/theirs.again.Seconds(), 1.0/3)
+			atMost(t, "no change over kubectl's", ours.again.Seconds()/theirs.again.Seconds(), 1.0/5)
 		})
 	}
 
@@ -92,7 +92,7 @@ func TestBenchSync(t *testing.T) {
 func resume(t *testing.T, config *rest.Config) {
 	t.Helper()
 	const objects, budget = 10_000, 5 * time.Second
-	set := manifest.Set{Name: "bench"}
+	set := applier.Set{Name: "bench"}
 	var err error
 	if set.Objects, err = source.Parse("", "f", []byte(repeat(objects, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: cNUMBER}}\n"))); err != nil {
 		t.Fatal(err)
@@ -100,12 +100,12 @@ func resume(t *testing.T, config *rest.Config) {
 	calls, created, longest := 0, 0, time.Duration(0)
 	for unchanged := 0; unchanged < objects; calls++ {
 		start := time.Now()
-		report, err := manifest.Sync(t.Context(), config, set, manifest.Options{Budget: budget})
+		report, err := applier.Sync(t.Context(), config, set, applier.Options{Budget: budget})
 		counts := report.Counts()
-		if err != nil || counts[manifest.Created]+counts[manifest.Unchanged]+counts[manifest.Pending] != objects {
+		if err != nil || counts[applier.Created]+counts[applier.Unchanged]+counts[applier.Pending] != objects {
 			t.Fatalf("%s: %v", report.Summary(), err)
 		}
-		created, unchanged, longest = created+counts[manifest.Created], counts[manifest.Unchanged], max(longest, time.Since(start))
+		created, unchanged, longest = created+counts[applier.Created], counts[applier.Unchanged], max(longest, time.Since(start))
 	}
 	fmt.Printf("%s: %d objects in %d calls with a budget of %v, the longest %v\n", t.Name(), created, calls-1, budget, longest.Round(time.Millisecond))
 	atMost(t, "objects created", float64(created), objects)
@@ -129,6 +129,14 @@ func onNewPlane(t *testing.T, use func(*controlplane.Plane)) {
 	use(fresh)
 }
 
+// withoutWait is for the first apply: no pod runs here, and kubectl waits for none.
+func withoutWait(args []string) []string {
+	if args[1] != "sync" {
+		return args
+	}
+	return append(slices.Clone(args), "--wait=false")
+}
+
 // measure lets kubectl fail its first pass, which cannot apply custom resources, and gives it a second untimed.
 func measure(t *testing.T, apply tool, dir string, onePass bool) figures {
 	t.Helper()
@@ -137,7 +145,7 @@ func measure(t *testing.T, apply tool, dir string, onePass bool) figures {
 	for range rounds {
 		onNewPlane(t, func(fresh *controlplane.Plane) {
 			args := apply(fresh.Kubeconfig(), dir)
-			took, firstMB := execute(t, args, onePass)
+			took, firstMB := execute(t, withoutWait(args), onePass)
 			first = append(first, took)
 			execute(t, args, onePass)
 			awaitQuiet(t, fresh.Config)
@@ -220,7 +228,7 @@ func count(t *testing.T, apply tool, dir string, onePass bool) (c counts) {
 		write(t, kubeconfig, fmt.Sprintf("{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c, kind: Config, apiVersion: v1}", front.URL))
 
 		args := apply(kubeconfig, dir)
-		execute(t, args, onePass)
+		execute(t, withoutWait(args), onePass)
 		c.first = requests.Load()
 		if !onePass {
 			execute(t, args, false)

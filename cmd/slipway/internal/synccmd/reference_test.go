@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-dev/slipway/sandbox/tools"
-	"github.com/slipway-dev/slipway/shared/manifest"
-	"github.com/slipway-dev/slipway/shared/manifest/source"
+	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/config/source"
 )
 
 func TestTakingOverTheReferenceChannelChangesOnlyMetadata(t *testing.T) {
@@ -52,7 +52,7 @@ func TestTakingOverTheReferenceChannelChangesOnlyMetadata(t *testing.T) {
 	folder, err := source.ReadDirectory(dir)
 	must(err)
 	for _, want := range []string{"368 updated", "368 unchanged"} {
-		report, err := manifest.Sync(t.Context(), plane.Config(t), manifest.Set{Name: "reference", Objects: folder.Objects}, manifest.Options{})
+		report, err := applier.Sync(t.Context(), plane.Config(t), applier.Set{Name: "reference", Objects: folder.Objects}, applier.Options{})
 		if must(err); report.Summary() != want {
 			t.Fatalf("got %s, want %s: %v", report.Summary(), want, report.Err())
 		}

@@ -12,16 +12,16 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/manifest"
-	"github.com/slipway-dev/slipway/shared/manifest/source"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/config/source"
 )
 
 type request struct {
 	kubeconfig, context string
 	name, dir           string
 	prune, dryRun, wait bool
-	options             manifest.Options
+	options             applier.Options
 	format              output.Format
 }
 
@@ -45,7 +45,7 @@ func Commands() []*cobra.Command {
 	flags.BoolVar(&r.prune, "prune", false, "delete the objects that have left the set")
 	flags.BoolVar(&r.options.AllowPruneAll, "allow-prune-all", false, "consent to an empty set, a large sweep, and deleting namespaces, CRDs and volumes")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "report what would happen, and write nothing")
-	flags.BoolVar(&r.wait, "wait", false, "wait until the objects are healthy, before pruning")
+	flags.BoolVar(&r.wait, "wait", true, "wait until the objects that changed are healthy, before pruning")
 	flags.DurationVar(&r.options.RetryFor, "timeout", 2*time.Minute, "the limit on each wait: for unknown kinds, passing errors and health")
 	flags.StringSliceVar(&r.options.Namespaces, "allowed-namespaces", nil, "the only namespaces to write to")
 	flags.StringSliceVar(&r.options.Order, "order", nil, "folders of DIR to apply one after another; * stands for the rest")
@@ -70,18 +70,19 @@ func (r *request) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	options, act := r.options, manifest.Sync
+	options, act := r.options, applier.Sync
+	options.Alone = true
 	options.Say = func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), output.Line(text)) }
 	if r.prune {
-		options.Prune = manifest.PruneOn
+		options.Prune = applier.PruneOn
 	}
 	if r.wait {
 		options.HealthTimeout = max(options.RetryFor, time.Nanosecond)
 	}
 	if r.dryRun {
-		act = manifest.Plan
+		act = applier.Plan
 	}
-	report, err := act(cmd.Context(), config, manifest.Set{Name: r.name, Objects: folder.Objects, Deletions: folder.Deletions}, options)
+	report, err := act(cmd.Context(), config, applier.Set{Name: r.name, Objects: folder.Objects, Deletions: folder.Deletions}, options)
 	if err != nil && !report.Changed() {
 		return err
 	}
@@ -123,11 +124,11 @@ func (r *request) connect() (*rest.Config, error) {
 	return config, nil
 }
 
-func (r *request) print(to io.Writer, report *manifest.Report) error {
+func (r *request) print(to io.Writer, report *applier.Report) error {
 	if r.format.IsJSON() {
 		return output.JSON(to, struct {
-			*manifest.Report
-			Counts map[manifest.Outcome]int `json:"counts"`
+			*applier.Report
+			Counts map[applier.Outcome]int `json:"counts"`
 		}{report, report.Counts()})
 	}
 	var rows [][]string
@@ -137,13 +138,16 @@ func (r *request) print(to io.Writer, report *manifest.Report) error {
 	for _, ailment := range report.Unhealthy {
 		rows = append(rows, []string{"unhealthy", ailment.String(), "", ailment.Detail})
 	}
+	for _, ailment := range report.AlreadyUnhealthy {
+		rows = append(rows, []string{"unhealthy", ailment.String(), "", "not by this change: " + ailment.Detail})
+	}
 	if err := output.Table(to, rows); err != nil {
 		return err
 	}
 	summary := report.Summary()
 	if report.DryRun {
 		summary += " (dry run: nothing was written)"
-	} else if !r.prune && len(report.Where(func(c manifest.Change) bool { return c.Prunable })) > 0 {
+	} else if !r.prune && len(report.Where(func(c applier.Change) bool { return c.Prunable })) > 0 {
 		summary += " (add --prune to delete what left the set)"
 	}
 	_, err := fmt.Fprintf(to, "%s: %s\n", report.Set, summary)

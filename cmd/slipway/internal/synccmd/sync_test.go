@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/slipway-dev/slipway/sandbox/controlplane/controlplanetest"
-	"github.com/slipway-dev/slipway/shared/manifest"
+	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
 )
 
 var plane controlplanetest.Shared
@@ -63,7 +63,8 @@ func TestSync(t *testing.T) {
 		{"pruning is off by default", "--dir one", "1 unchanged, 1 skipped (add --prune", ""},
 		{"--prune deletes", "--dir one --prune", "pruned ConfigMap default/b both/app/deep/b.yml set: 1 unchanged, 1 pruned", ""},
 		{"consent empties the set", "--dir empty --prune --allow-prune-all", "set: 1 pruned", ""},
-		{"--wait names what is not healthy", "--dir slow --name other --wait --timeout 100ms", "unhealthy PersistentVolumeClaim default/slow", "not healthy"},
+		{"what does not become healthy is named", "--dir slow --name other --timeout 100ms", "unhealthy PersistentVolumeClaim default/slow", "not healthy"},
+		{"--wait=false does not look", "--dir slow --name other --wait=false", "other: 1 unchanged", ""},
 	} {
 		t.Run(step.promise, func(t *testing.T) {
 			out, err := sync(t, step.args)
@@ -78,13 +79,13 @@ func TestSync(t *testing.T) {
 	t.Run("JSON is printed even when an object fails", func(t *testing.T) {
 		out, err := sync(t, "--dir refused -o json")
 		var result struct {
-			Objects []manifest.Change
+			Objects []applier.Change
 			Counts  map[string]int
 		}
 		if err == nil || json.Unmarshal([]byte(out), &result) != nil || result.Counts["failed"] != 1 {
 			t.Fatalf("printed %s with error %v", out, err)
 		}
-		want := manifest.Change{ID: manifest.ID{Kind: "ConfigMap", Namespace: "default", Name: "a"}, File: "refused/a.yaml", Line: 1, Outcome: manifest.Created}
+		want := applier.Change{ID: applier.ID{Kind: "ConfigMap", Namespace: "default", Name: "a"}, File: "refused/a.yaml", Line: 1, Outcome: applier.Created}
 		if result.Objects[0] != want {
 			t.Errorf("got %+v, want %+v", result.Objects[0], want)
 		}

@@ -11,12 +11,11 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/cmd/slipway/internal/registrycmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/runview"
-	"github.com/slipway-dev/slipway/shared/flow"
-	"github.com/slipway-dev/slipway/shared/history"
-	"github.com/slipway-dev/slipway/shared/progress"
-	"github.com/slipway-dev/slipway/shared/state"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/engine/history"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 const mostWaits = 4
@@ -30,7 +29,7 @@ var (
 )
 
 // frame is what a terminal of that size shows.
-func frame(seen sight, width, height int, now time.Time) []string {
+func frame(seen observation, width, height int, now time.Time) []string {
 	var rows []string
 	if seen.trouble != nil {
 		rows = append(rows, output.Bad.Render("Out of date, trying again: "+output.Line(seen.trouble.Error())))
@@ -41,9 +40,9 @@ func frame(seen sight, width, height int, now time.Time) []string {
 	return fit(append(rows, fleetFrame(seen, now)...), width, height)
 }
 
-func clusterFrame(seen sight, width int, now time.Time) []string {
+func clusterFrame(seen observation, width int, now time.Time) []string {
 	o := seen.clusters[0]
-	word, detail := registrycmd.Activity(o, now)
+	word, detail := runview.Activity(o, now)
 	rows := []string{output.Bold.Render(output.Line(o.Alias)) + "  " + styles[runview.ToneOf(o, word)].Render(output.Line(word))}
 	if o.State.Lock == nil {
 		rows = append(rows, wrap(output.Line(detail), "", width)...)
@@ -56,7 +55,7 @@ func clusterFrame(seen sight, width int, now time.Time) []string {
 	for _, step := range runview.Steps(run) {
 		name := fmt.Sprintf("%-27s", output.Line(step.Name))
 		switch {
-		case step.Began.IsZero() && (step.Optional || step.ID == flow.Finish):
+		case step.Began.IsZero() && (step.Optional || step.ID == workflow.Finish):
 		case step.Began.IsZero():
 			rows = append(rows, output.Faint.Render("· "+name))
 		case step.Outcome == history.Running || step.Outcome == history.Failed:
@@ -102,13 +101,13 @@ func bar(done, total, width int) string {
 }
 
 // fleetFrame counts all clusters, and lists those that are not simply ready, the most urgent first.
-func fleetFrame(seen sight, now time.Time) []string {
+func fleetFrame(seen observation, now time.Time) []string {
 	counts, byTone, widest := map[string]int{}, map[runview.Tone][]string{}, 0
 	for _, o := range seen.clusters {
 		widest = min(max(widest, len(o.Alias)), 30)
 	}
 	for _, o := range seen.clusters {
-		word, detail := registrycmd.Activity(o, now)
+		word, detail := runview.Activity(o, now)
 		counts[word]++
 		tone, detail := runview.ToneOf(o, word), output.Line(detail)
 		if done, total := runview.Nodes(o); total > 0 {

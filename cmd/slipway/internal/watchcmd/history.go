@@ -15,9 +15,9 @@ import (
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/audit"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/config/audit"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 // question is what `history` is asked.
@@ -185,13 +185,13 @@ func describeEntry(entry audit.Entry) string {
 		line("", entry.Summary)
 	}
 	line("why: ", entry.Reason)
-	var facts []string
-	for _, fact := range [][2]string{{"run", entry.Run}, {"plan", entry.Plan}, {"generation", strconv.FormatInt(entry.Generation, 10)}, {"commit", entry.Commit}} {
-		if fact[1] != "" && fact[1] != "0" {
-			facts = append(facts, fact[0]+" "+fact[1])
+	var details []string
+	for _, detail := range [][2]string{{"run", entry.Run}, {"plan", entry.Plan}, {"generation", strconv.FormatInt(entry.Generation, 10)}, {"commit", entry.Commit}} {
+		if detail[1] != "" && detail[1] != "0" {
+			details = append(details, detail[0]+" "+detail[1])
 		}
 	}
-	line("", strings.Join(facts, ", "))
+	line("", strings.Join(details, ", "))
 	for _, change := range entry.Changes {
 		switch {
 		case change.Before != nil && change.After != nil:

@@ -9,9 +9,8 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/cmd/slipway/internal/registrycmd"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/runview"
-	"github.com/slipway-dev/slipway/shared/history"
+	"github.com/slipway-dev/slipway/shared/engine/history"
 )
 
 // A message that differs only in a span of time is no news.
@@ -27,7 +26,7 @@ type lines struct {
 
 func newLines(to io.Writer) *lines { return &lines{to: to, said: map[string]string{}} }
 
-func (l *lines) show(seen sight, now time.Time) {
+func (l *lines) show(seen observation, now time.Time) {
 	if seen.trouble != nil {
 		l.say(now, "registry", "trying again: "+seen.trouble.Error())
 		return
@@ -45,7 +44,7 @@ func (l *lines) show(seen sight, now time.Time) {
 		}
 	}
 	for _, o := range seen.clusters {
-		if word, detail := registrycmd.Activity(o, now); !seen.single || o.State.Lock == nil {
+		if word, detail := runview.Activity(o, now); !seen.single || o.State.Lock == nil {
 			l.say(now, o.Alias, word+": "+detail)
 		} else {
 			delete(l.said, o.Alias)

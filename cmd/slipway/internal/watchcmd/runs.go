@@ -13,9 +13,10 @@ import (
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/runview"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/history"
-	"github.com/slipway-dev/slipway/shared/progress"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/engine/history"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 const (
@@ -31,12 +32,7 @@ func runs() *cobra.Command {
 		Short:   "List a cluster's latest runs, or show one with its steps",
 		Example: "  slipway runs demo\n  slipway runs demo latest\n  slipway runs demo -o json",
 		Args:    cobra.RangeArgs(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			deployment, err := registry.Deployment(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer deployment.Close()
+		RunE: registry.WithDeployment(func(cmd *cobra.Command, deployment *client.Client, args []string) error {
 			overview, err := deployment.Overview(cmd.Context(), args[0])
 			if err != nil {
 				return err
@@ -58,7 +54,7 @@ func runs() *cobra.Command {
 				return output.JSON(cmd.OutOrStdout(), all[i])
 			}
 			return printRun(cmd.OutOrStdout(), all[i], time.Now())
-		},
+		}),
 	}
 	registry.AddTo(command.Flags())
 	format.AddTo(command.Flags())

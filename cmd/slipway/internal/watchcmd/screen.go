@@ -26,7 +26,7 @@ func newScreen(to io.Writer) *screen {
 	return &screen{to: file}
 }
 
-func (s *screen) show(seen sight, now time.Time) {
+func (s *screen) show(seen observation, now time.Time) {
 	width, height, err := term.GetSize(int(s.to.Fd()))
 	if err != nil || width < 2 || height < 3 {
 		width, height = 80, 24

@@ -12,27 +12,27 @@ import (
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
-	"github.com/slipway-dev/slipway/shared/fault"
-	"github.com/slipway-dev/slipway/shared/history"
-	"github.com/slipway-dev/slipway/shared/registry/api"
-	"github.com/slipway-dev/slipway/shared/registry/client"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/engine/history"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 )
 
 // Commands returns watch, runs and history.
 func Commands() []*cobra.Command { return []*cobra.Command{watch(), runs(), auditLog()} }
 
-// sight is one look at a cluster or at the fleet.
-type sight struct {
+// observation is one reading of a cluster or of the fleet.
+type observation struct {
 	clusters []api.Overview
 	// runs are a single cluster's, newest first.
 	runs   []history.Run
 	single bool
-	// trouble is why the latest look failed. The rest is then from the one before.
+	// trouble is why the latest reading failed. The rest is then from the one before.
 	trouble error
 }
 
 type viewer interface {
-	show(seen sight, now time.Time)
+	show(seen observation, now time.Time)
 }
 
 func watch() *cobra.Command {
@@ -45,19 +45,14 @@ func watch() *cobra.Command {
 			"When the output is not a terminal, it prints a line for each piece of news.",
 		Example: "  slipway watch\n  slipway watch demo\n  slipway run demo && slipway watch demo --until-idle",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			deployment, err := registry.Deployment(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer deployment.Close()
+		RunE: registry.WithDeployment(func(cmd *cobra.Command, deployment *client.Client, args []string) error {
 			var to viewer = newLines(cmd.OutOrStdout())
 			if screen := newScreen(cmd.OutOrStdout()); screen != nil {
 				defer screen.close()
 				to = screen
 			}
 			return follow(cmd.Context(), deployment, args, to, untilIdle)
-		},
+		}),
 	}
 	registry.AddTo(command.Flags())
 	command.Flags().BoolVar(&untilIdle, "until-idle", false, "end once no run is under way or due; the exit status is 1 if one is left unfinished")
@@ -65,10 +60,10 @@ func watch() *cobra.Command {
 }
 
 func follow(ctx context.Context, deployment *client.Client, names []string, to viewer, untilIdle bool) error {
-	var seen sight
+	var seen observation
 	for first := true; ctx.Err() == nil; first = false {
 		started := time.Now()
-		next, err := look(ctx, deployment, names)
+		next, err := observe(ctx, deployment, names)
 		switch {
 		case ctx.Err() != nil:
 			continue
@@ -100,16 +95,16 @@ func follow(ctx context.Context, deployment *client.Client, names []string, to v
 
 func busy(o api.Overview) bool { return o.State.Lock != nil || o.Due }
 
-func look(ctx context.Context, deployment *client.Client, names []string) (sight, error) {
+func observe(ctx context.Context, deployment *client.Client, names []string) (observation, error) {
 	if len(names) == 0 {
 		all, err := deployment.Overviews(ctx)
 		slices.SortFunc(all.Items, func(a, b api.Overview) int { return strings.Compare(a.Alias, b.Alias) })
-		return sight{clusters: all.Items}, err
+		return observation{clusters: all.Items}, err
 	}
 	overview, err := deployment.Overview(ctx, names[0])
 	if err != nil {
-		return sight{}, err
+		return observation{}, err
 	}
 	runs, err := deployment.Runs(ctx, overview.ID)
-	return sight{clusters: []api.Overview{overview}, runs: runs, single: true}, err
+	return observation{clusters: []api.Overview{overview}, runs: runs, single: true}, err
 }

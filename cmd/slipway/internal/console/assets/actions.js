@@ -41,7 +41,7 @@ export function action(label, { question, text, path, body = {}, reason = true, 
         else toast(`${label} failed: ${error.message}`);
         confirm.disabled = false;
       }
-      dispatchEvent(new Event("steered"));
+      dispatchEvent(new Event("controlled"));
     };
     show(question, h("form", { onsubmit: submit },
       h("p", {}, text),
@@ -55,16 +55,16 @@ export function action(label, { question, text, path, body = {}, reason = true, 
 
 export function clusterActions({ id, alias, overview }) {
   const { paused, lock, review } = overview.state;
-  const steer = (label, verb, question, text, more) => action(label, { question, text, path: ["clusters", id, verb], ...more });
+  const command = (label, verb, question, text, more) => action(label, { question, text, path: ["clusters", id, verb], ...more });
   const idle = !lock && overview.lifecycle_status !== "decommissioned";
   return [
-    idle && steer("Plan", "plans", `Make a plan for ${alias}?`, "A dry run shows what a run would do, and changes nothing.",
+    idle && command("Plan", "plans", `Make a plan for ${alias}?`, "A dry run shows what a run would do, and changes nothing.",
       { reason: false, then: (plan) => (location.hash = link("clusters", alias, "plans", plan.run)) }),
-    idle && !paused && !review?.pending && steer("Run now", "run", `Start a run on ${alias}?`, "It starts whether or not anything has changed."),
+    idle && !paused && !review?.pending && command("Run now", "run", `Start a run on ${alias}?`, "It starts whether or not anything has changed."),
     paused
-      ? steer("Resume", "resume", `Resume ${alias}?`, "Work that is due starts at once.", { style: "primary" })
-      : steer("Pause", "pause", `Pause ${alias}?`, "Its run stops at the next safe point, and none starts until you resume it."),
-    (lock || review?.pending) && steer("Cancel run", "cancel", `Cancel the run on ${alias}?`,
+      ? command("Resume", "resume", `Resume ${alias}?`, "Work that is due starts at once.", { style: "primary" })
+      : command("Pause", "pause", `Pause ${alias}?`, "Its run stops at the next safe point, and none starts until you resume it."),
+    (lock || review?.pending) && command("Cancel run", "cancel", `Cancel the run on ${alias}?`,
       "It stops at the next safe point and undoes what is temporary. This revision is not tried again until someone starts a run.", { style: "danger" }),
   ];
 }

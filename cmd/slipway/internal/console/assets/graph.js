@@ -12,21 +12,21 @@ function place(i) {
 }
 
 export function graph(run) {
-  // Tidying lies off the main road, beyond the last step.
-  const [tidy, finish] = run.steps.slice(-2);
+  // The clean-up step lies off the main road, beyond the last step.
+  const [cleanUp, finish] = run.steps.slice(-2);
   const road = [...run.steps.slice(0, -2), finish];
-  const boxes = [...road, tidy].map((step, i) => ({ step, ...place(i) }));
+  const boxes = [...road, cleanUp].map((step, i) => ({ step, ...place(i) }));
   const [end, aside] = boxes.slice(-2);
   const last = boxes.slice(0, -2).findLastIndex(({ step }) => step.began);
-  const early = tidy.began || (run.ended && run.outcome !== "succeeded");
+  const early = cleanUp.began || (run.ended && run.outcome !== "succeeded");
   const size = { x: 2 * margin + columns * (width + gapX) - gapX, y: aside.y + height + margin + 6 };
   return svg("svg", { class: "graph", viewBox: `0 0 ${size.x} ${size.y}`, role: "list", "aria-label": "The workflow's steps" },
     svg("defs", {}, ["quiet", "good", "bad", "held"].map((tone) =>
       svg("marker", { id: "to-" + tone, class: tone, viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" }, svg("path", { d: "M0 0L8 4L0 8z" })))),
     road.slice(1).map((_, i) => edge(between(boxes[i], boxes[i + 1]), i < last || (run.outcome === "succeeded" && !early) ? "good" : "quiet")),
-    edge(between(aside, end), tidy.ended ? "good" : "quiet"),
+    edge(between(aside, end), cleanUp.ended ? "good" : "quiet"),
     boxes.map(box),
-    early && last >= 0 && edge(detour(boxes[last], tidy.began ? aside : end, size), boxes[last].step.outcome === "failed" ? "bad" : "held"));
+    early && last >= 0 && edge(detour(boxes[last], cleanUp.began ? aside : end, size), boxes[last].step.outcome === "failed" ? "bad" : "held"));
 }
 
 const edge = (d, tone) => svg("path", { class: "edge " + tone, d, "marker-end": `url(#to-${tone})` });

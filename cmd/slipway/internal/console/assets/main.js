@@ -126,7 +126,7 @@ addEventListener("keydown", (event) => {
   }
 });
 addEventListener("hashchange", navigate);
-addEventListener("steered", refresh);
+addEventListener("controlled", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 document.querySelector("#theme").onclick = switchTheme;
 document.querySelector("#keys").onclick = showKeys;

@@ -19,7 +19,7 @@ function render(cluster, name) {
       run.url?.startsWith("https://") && h("a.button", { href: run.url, target: "_blank", rel: "noreferrer" }, "AWS console ↗"),
       live && clusterActions(cluster),
     ]),
-    facts({ Workflow: run.workflow + (run.tidy_only ? ", to tidy up only" : ""), Version: version(run.version), Generation: run.generation, Started: ago(run.began), [live ? "Running for" : "Took"]: took(run) }),
+    facts({ Workflow: run.workflow + (run.tidy_only ? ", to clean up only" : ""), Version: version(run.version), Generation: run.generation, Started: ago(run.began), [live ? "Running for" : "Took"]: took(run) }),
     h("div", {}, run.cause && notice(tones[run.outcome], `${words(run.outcome)}${run.at && " at " + run.at}: ${words(run.reason).toLowerCase()}`, run.cause, plan)),
     card("Workflow", "", h("div.scroll", {}, graph(run))),
     h("div", {}, live && rollCards(cluster.overview.state.lock)),

@@ -1,0 +1,149 @@
+// Package controlcmd holds the commands that change what a deployment's clusters do.
+package controlcmd
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
+	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
+	"github.com/slipway-dev/slipway/cmd/slipway/internal/plancmd"
+	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+)
+
+// Commands returns run, pause, resume, cancel, rollback, rotate, approve, adopt and release.
+func Commands() []*cobra.Command {
+	return []*cobra.Command{
+		run(),
+		pause(),
+		resume(),
+		sending(&cobra.Command{
+			Use:     "cancel C",
+			Short:   "Stop the run and its retries",
+			Long:    "Stops the cluster's run at its next safe point and undoes what is temporary.\nThat revision is not tried again until `slipway run`.",
+			Example: "  slipway cancel demo",
+		}, nil),
+		rollback(),
+		rotate(),
+		approve(),
+		adopt(),
+		release(),
+	}
+}
+
+func run() *cobra.Command {
+	var asked workflow.Options
+	command := sending(&cobra.Command{
+		Use:     "run C",
+		Short:   "Start a run now, whether or not anything has changed",
+		Example: "  slipway run demo\n  slipway run demo --force-roll=general\n  slipway run demo --skip-node ip-10-0-1-7.eu-central-1.compute.internal",
+	}, func(call *client.Call) { call.Body = asked })
+	options.AddRunFlags(command.Flags(), &asked)
+	command.Flags().BoolVar(&asked.RemoveVolumes, "remove-volumes", false, "when decommissioning, delete the cluster's volumes unless they are to be retained")
+	return command
+}
+
+func pause() *cobra.Command {
+	var body api.PauseRequest
+	command := sending(&cobra.Command{
+		Use:     "pause C|--all",
+		Short:   "Stop the run, and start none until resumed",
+		Example: `  slipway pause demo --reason "sale until Monday"`,
+	}, func(call *client.Call) { call.Body = body })
+	command.Flags().StringVar(&body.Reason, "reason", "", "why, for others who look at the status")
+	return orAll(command)
+}
+
+func resume() *cobra.Command {
+	command := sending(&cobra.Command{
+		Use:     "resume C|--all",
+		Short:   "End a pause, or the freeze after a restore",
+		Long:    "Ends a pause. On a frozen deployment, --all first shows the fleet's plan, and asks or takes that plan's digest.",
+		Example: "  slipway resume demo\n  slipway resume --all --dry-run",
+	}, nil)
+	command.Flags().String("digest", "", "with --all, end a freeze if the fleet's plan has this digest")
+	return orAll(command)
+}
+
+// orAll lets a command take the whole fleet in place of one cluster.
+func orAll(command *cobra.Command) *cobra.Command {
+	all := command.Flags().Bool("all", false, "the whole fleet, rollouts included")
+	command.Args = func(_ *cobra.Command, args []string) error {
+		if *all && len(args) == 0 || !*all && len(args) == 1 {
+			return nil
+		}
+		return errors.New("name one cluster, or give --all")
+	}
+	return command
+}
+
+func rollback() *cobra.Command {
+	var release bool
+	command := sending(&cobra.Command{
+		Use:     "rollback C",
+		Short:   "Return to the last good record and channel, and stay there",
+		Example: "  slipway rollback demo\n  slipway rollback demo --release",
+	}, func(call *client.Call) {
+		if release {
+			call.Method = http.MethodDelete
+		}
+	})
+	command.Flags().BoolVar(&release, "release", false, "follow the current record and channel again")
+	return command
+}
+
+// sending makes command post to the cluster's route of the same name.
+func sending(command *cobra.Command, adjust func(*client.Call)) *cobra.Command {
+	var registry options.Registry
+	var format output.Format
+	registry.AddTo(command.Flags())
+	printer, plans := plancmd.Printer{Format: &format}, slices.Contains(planned, command.Name())
+	dryRun := command.Flags().Bool("dry-run", false, "show what would happen, and change nothing")
+	if plans {
+		format.AddTo(command.Flags(), plancmd.Markdown)
+		printer.AddTo(command.Flags())
+	} else {
+		format.AddTo(command.Flags())
+	}
+	command.Args = cobra.ExactArgs(1)
+	command.RunE = registry.WithDeployment(func(cmd *cobra.Command, deployment *client.Client, args []string) error {
+		if cmd.Name() == "resume" && len(args) == 0 {
+			if report, err := deployment.Freeze(cmd.Context()); err != nil {
+				return err
+			} else if report.Frozen {
+				return thaw(cmd, deployment, report, &printer, *dryRun)
+			}
+		}
+		call := client.Post(nil, *dryRun, "fleet", cmd.Name())
+		if len(args) > 0 {
+			call.Path = client.ClusterPath(args[0], cmd.Name())
+		}
+		if adjust != nil {
+			adjust(&call)
+		}
+		if *dryRun && plans && len(args) > 0 {
+			return showPlan(cmd, deployment, args[0], call, &printer)
+		}
+		return send(cmd, deployment, call, format)
+	})
+	return command
+}
+
+// send makes a command's call, and prints what will come of it.
+func send(cmd *cobra.Command, deployment *client.Client, call client.Call, format output.Format) error {
+	var answer api.Controlled
+	if _, err := deployment.Do(cmd.Context(), call, &answer); err != nil {
+		return err
+	}
+	if format.IsJSON() {
+		return output.JSON(cmd.OutOrStdout(), answer)
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), output.Line(answer.Alias+": "+answer.Message))
+	return err
+}

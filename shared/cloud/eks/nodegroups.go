@@ -1,0 +1,89 @@
+package eks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awseks "github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/cloud/awsapi"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+)
+
+const longestRemark = 300
+
+// NodeGroup is what EKS says about a managed node group.
+type NodeGroup struct {
+	Name, Version string
+	// Pool is empty unless the stack of one of the cluster's pools made it.
+	Pool               string
+	Deleting, Updating bool
+	// Tags include those of the stack that made it.
+	Tags map[string]string
+	// ScalingGroup is empty until EKS has made one.
+	ScalingGroup string
+	// Issues are what EKS finds wrong with it.
+	Issues []string
+}
+
+// NodeGroupsOf returns all of the cluster's, whoever made them. It makes no call for a cluster that is not on EKS.
+func NodeGroupsOf(ctx context.Context, account aws.Config, c *cluster.Cluster) (groups []NodeGroup, _ error) {
+	if !c.IsEKS() {
+		return nil, nil
+	}
+	plane, err := Find(ctx, account, c)
+	if IsAbsent(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	client := awseks.NewFromConfig(account)
+	names, err := awsapi.List(ctx, "the node groups of EKS cluster "+plane.Name, awseks.NewListNodegroupsPaginator(client, &awseks.ListNodegroupsInput{ClusterName: &plane.Name}),
+		func(page *awseks.ListNodegroupsOutput) []string { return page.Nodegroups })
+	for _, name := range names {
+		out, err := client.DescribeNodegroup(ctx, &awseks.DescribeNodegroupInput{ClusterName: &plane.Name, NodegroupName: &name})
+		if _, gone := errors.AsType[*types.ResourceNotFoundException](err); gone {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("describing node group %s: %w", name, err)
+		}
+		groups = append(groups, nodeGroupFrom(c, name, out.Nodegroup))
+	}
+	return groups, err
+}
+
+func nodeGroupFrom(c *cluster.Cluster, name string, found *types.Nodegroup) NodeGroup {
+	group := NodeGroup{Name: name, Version: aws.ToString(found.Version), Deleting: found.Status == types.NodegroupStatusDeleting, Updating: found.Status == types.NodegroupStatusUpdating, Tags: found.Tags}
+	if c.Owns(found.Tags) {
+		group.Pool = found.Tags[cluster.PoolNameTag]
+	}
+	if found.Resources != nil && len(found.Resources.AutoScalingGroups) > 0 {
+		group.ScalingGroup = aws.ToString(found.Resources.AutoScalingGroups[0].Name)
+	}
+	if found.Health != nil {
+		for _, issue := range found.Health.Issues {
+			group.Issues = append(group.Issues, string(issue.Code)+": "+fault.Shorten(aws.ToString(issue.Message), longestRemark))
+		}
+	}
+	return group
+}
+
+// Resize starts to give a node group these sizes.
+func Resize(ctx context.Context, account aws.Config, c *cluster.Cluster, group string, least, most, desired int) error {
+	plane, err := Find(ctx, account, c)
+	if err != nil {
+		return err
+	}
+	_, err = awseks.NewFromConfig(account).UpdateNodegroupConfig(ctx, &awseks.UpdateNodegroupConfigInput{
+		ClusterName: &plane.Name, NodegroupName: &group,
+		ScalingConfig: &types.NodegroupScalingConfig{MinSize: new(int32(least)), MaxSize: new(int32(most)), DesiredSize: new(int32(desired))},
+	})
+	if err != nil {
+		return fmt.Errorf("resizing node group %s: %w", group, err)
+	}
+	return nil
+}

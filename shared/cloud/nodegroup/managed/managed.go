@@ -1,0 +1,126 @@
+// Package managed is the kind of pool whose stack makes managed node groups. EKS drains and replaces their nodes.
+package managed
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
+	"github.com/slipway-dev/slipway/shared/cloud/eks"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup/asg"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+)
+
+// Kind is for one cluster. It lists the node groups once, as nothing that a roll does changes them.
+type Kind struct {
+	account aws.Config
+	cluster *cluster.Cluster
+	scaling *asg.Kind
+
+	listing sync.Mutex
+	// groups is nil until they have been listed. scalingGroups names the Auto Scaling group behind each.
+	groups        []nodegroup.Group
+	scalingGroups map[string]string
+}
+
+// New takes the credentials of the cluster's account, and makes no call.
+func New(account aws.Config, c *cluster.Cluster) *Kind {
+	return &Kind{account: account, cluster: c, scaling: asg.New(account, c), scalingGroups: map[string]string{}}
+}
+
+// Groups implements nodegroup.Kind.
+func (k *Kind) Groups(ctx context.Context) ([]nodegroup.Group, error) {
+	k.listing.Lock()
+	defer k.listing.Unlock()
+	if k.groups != nil {
+		return k.groups, nil
+	}
+	listed, err := eks.NodeGroupsOf(ctx, k.account, k.cluster)
+	if err != nil {
+		return nil, err
+	}
+	groups := []nodegroup.Group{}
+	for _, described := range listed {
+		if described.Pool == "" || described.Deleting {
+			continue
+		}
+		var group nodegroup.Group
+		if described.ScalingGroup != "" {
+			if group, err = k.scaling.Describe(ctx, described.ScalingGroup); err != nil {
+				return nil, fmt.Errorf("node group %s: %w", described.Name, err)
+			}
+		}
+		group.Name, group.Pool, group.LogicalID = described.Name, described.Pool, described.Tags[cloudformation.LogicalIDTag]
+		if group.Updating = described.Updating; len(described.Issues) > 0 {
+			group.Complaints = "; EKS reports " + strings.Join(described.Issues, ", ")
+		}
+		groups, k.scalingGroups[group.Name] = append(groups, group), described.ScalingGroup
+	}
+	k.groups = groups
+	return groups, nil
+}
+
+// LaunchFailure implements nodegroup.Kind.
+func (k *Kind) LaunchFailure(ctx context.Context, group string) (string, error) {
+	return k.scaling.LaunchFailure(ctx, k.scalingGroups[group])
+}
+
+// Foresee implements nodegroup.Kind.
+func (k *Kind) Foresee(group nodegroup.Group, update *cloudformation.Decision) (effect nodegroup.Effect) {
+	change, declared := update.NodeGroups[group.LogicalID]
+	if !declared {
+		change.Unknown = update.Undeclared
+	}
+	if effect.Refusal = refusal(group, change); effect.Refusal == nil && change.Min != nil && *change.Min > group.Desired {
+		effect.Refusal = update.Grow(group.LogicalID, *change.Min)
+	}
+	if change.Rolls != "" && len(group.Instances) > 0 {
+		effect.Replaces, effect.Destructive = change.Rolls, change.Upgrades || change.Forced
+		if change.Forced {
+			effect.Replaces += "; ForceUpdateEnabled overrides disruption budgets"
+		}
+	}
+	return effect
+}
+
+// refusal is for an update that would cost the group capacity, or that EKS would turn down halfway through a run.
+func refusal(g nodegroup.Group, change cloudformation.NodeGroupChange) error {
+	switch {
+	case change.Unknown != "" && len(g.Instances) > 0:
+		return nodegroup.Unforeseeable(g, change.Unknown)
+	case change.Hazard != "" && len(g.Instances) > 0:
+		return fault.Refused("PoolWouldBeReplaced", "pool %s: the update would delete node group %s with its nodes, as %s: "+
+			"give the pool a new name, so that the new one is up before the old one goes", g.Pool, g.Name, change.Hazard)
+	case change.Hazard != "":
+		return nil
+	case len(change.AlongWithVersion) > 0:
+		return fault.Refused("VersionNotAlone", "pool %s: CloudFormation changes the version of node group %s only by itself, and this update also changes %s: "+
+			"make the two changes one after the other", g.Pool, g.Name, progress.Names(change.AlongWithVersion))
+	case change.Max != nil && *change.Max < g.Desired:
+		return fault.Refused("PoolTooLarge", "pool %s: node group %s has %s, more than its new maximum of %d, and EKS scales in whatever disruption budgets say: "+
+			"drain the surplus and lower the group's desired size first", g.Pool, g.Name, progress.Count(g.Desired, "node"), *change.Max)
+	default:
+		return nil
+	}
+}
+
+// Declared implements nodegroup.Kind. What a node group launches changes only with all its nodes.
+func (*Kind) Declared(_ context.Context, group nodegroup.Group, _ cloudformation.Declared) (nodegroup.Spec, any, error) {
+	return group.Launches, nil, nil
+}
+
+// Restore implements nodegroup.Kind.
+func (k *Kind) Restore(ctx context.Context, group nodegroup.Group, limits nodegroup.Limits, _ any) error {
+	err := eks.Resize(ctx, k.account, k.cluster, group.Name, limits.Min, limits.Max, max(group.Desired, limits.Min))
+	if fault.CodeOf(err) == "ResourceInUseException" {
+		return fmt.Errorf("%w: %w", nodegroup.ErrBusy, err)
+	}
+	return err
+}

@@ -1,0 +1,55 @@
+package registry
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/shared/base/treediff"
+	"github.com/slipway-dev/slipway/shared/config/audit"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+)
+
+// changedFields names what differs between two records, without the values.
+// A name starts with + for what was added, and with - for what was removed.
+func changedFields(before, after *cluster.Cluster) (names []string) {
+	kept := sharedPools(before, after)
+	for _, change := range treediff.Compare(flat(before), flat(after)) {
+		name := change.Path
+		// A pool that came or went is named once, and not with each of its fields.
+		if inPools, ok := strings.CutPrefix(name, poolsPrefix); ok {
+			if pool, _, _ := strings.Cut(inPools, "."); !slices.Contains(kept, pool) {
+				name = poolsPrefix + pool
+			}
+		}
+		if change.Before == nil {
+			name = "+" + name
+		} else if change.After == nil {
+			name = "-" + name
+		}
+		names = append(names, name)
+	}
+	if !slices.Equal(kept, sharedPools(after, before)) {
+		names = append(names, "order of node_pools")
+	}
+	return slices.Compact(names)
+}
+
+// sharedPools lists, in the order of c, the pools that other has too.
+func sharedPools(c, other *cluster.Cluster) []string {
+	others := other.PoolNames()
+	return slices.DeleteFunc(c.PoolNames(), func(name string) bool { return !slices.Contains(others, name) })
+}
+
+const poolsPrefix = "node_pools."
+
+// flat lays out a record with its pools by name, and without its status.
+func flat(c *cluster.Cluster) treediff.Leaves {
+	bare := *c
+	bare.NodePools, bare.Status = nil, nil
+	fields := audit.FieldsOf("", bare)
+	for _, pool := range c.NodePools {
+		maps.Copy(fields, audit.FieldsOf(poolsPrefix+pool.Name, pool))
+	}
+	return fields
+}

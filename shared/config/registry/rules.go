@@ -1,0 +1,77 @@
+package registry
+
+import (
+	"time"
+
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+)
+
+// launched reports whether Slipway has made resources for the cluster, or may be making them.
+func (e *Entry) launched() bool {
+	return e.running() || e.State.Launch != nil || e.State.Reached == cluster.Ready
+}
+
+func (e *Entry) running() bool {
+	return e.State.Lock != nil || e.State.Lease != nil && time.Now().Before(e.State.Lease.Until)
+}
+
+// live reports whether the cluster may exist in AWS, whoever made it.
+func (e *Entry) live() bool {
+	switch e.Lifecycle() {
+	case cluster.Ready, cluster.DecommissionRequested:
+		return true
+	case cluster.Decommissioned:
+		return e.running()
+	}
+	return e.launched()
+}
+
+// nextLifecycle returns the lifecycle status to store when a write gives this one.
+// Files are never written back, so one that lags behind the cluster asks for nothing.
+func (e *Entry) nextLifecycle(given cluster.Lifecycle, options Options) (cluster.Lifecycle, error) {
+	asked, shown := e.Cluster.LifecycleStatus, e.Lifecycle()
+	ending := shown == cluster.DecommissionRequested || shown == cluster.Decommissioned
+	switch {
+	case given == asked || given == shown:
+		return asked, nil
+	case given == cluster.DecommissionRequested && shown == cluster.Decommissioned && !e.launched() && !options.Revive:
+		return asked, nil
+	case given == cluster.DecommissionRequested:
+		return given, nil
+	case given == cluster.Decommissioned && e.launched() && !options.Abandon:
+		return "", fault.Refused("ClusterIsLive", "cluster %s still has resources in AWS: set lifecycle_status to %s, and Slipway reports %s when they are gone",
+			e.Cluster.Alias, cluster.DecommissionRequested, cluster.Decommissioned)
+	case given == cluster.Decommissioned:
+		return given, nil
+	case ending && !options.Revive:
+		return "", fault.Refused("WouldRevive", "cluster %s is %s, and %s would bring it back: set its lifecycle_status to %[2]s, or add --revive %[1]s if you mean it",
+			e.Cluster.Alias, shown, given)
+	case shown == cluster.Ready:
+		return asked, nil
+	}
+	return given, nil
+}
+
+// losesAllPools reports whether a whole record would leave a running cluster's pods nowhere to go.
+func (e *Entry) losesAllPools(next *cluster.Cluster) bool {
+	ending := next.LifecycleStatus == cluster.DecommissionRequested || next.LifecycleStatus == cluster.Decommissioned
+	return e.live() && !ending && len(e.Cluster.NodePools) > 0 && len(next.NodePools) == 0
+}
+
+// renamed returns a field that differs between two records and by which Slipway finds the cluster's resources.
+func renamed(before, after *cluster.Cluster) (field, was string) {
+	switch {
+	case before.InfrastructureAccount != after.InfrastructureAccount:
+		return "infrastructure_account", before.InfrastructureAccount
+	case before.Region != after.Region:
+		return "region", before.Region
+	case before.LocalID != after.LocalID:
+		return "local_id", before.LocalID
+	case before.Provider != after.Provider:
+		return "provider", before.Provider
+	case before.IsEKS() && before.Alias != after.Alias:
+		return "alias", before.Alias
+	}
+	return "", ""
+}

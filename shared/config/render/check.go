@@ -1,0 +1,117 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/slipway-dev/slipway/shared/config/source"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+)
+
+// Report is the outcome of rendering a whole channel.
+type Report struct {
+	// Cluster is the resolved record.
+	Cluster *cluster.Cluster
+	// Files are those that rendered, by Path. They may hold stand-ins, and must never be applied.
+	Files    []File
+	Problems Problems
+	Warnings Problems
+	// StandIns says what was made up, in words.
+	StandIns []string
+	// Assumed are the discovered values with the stand-ins among them, but for images and instance types.
+	Assumed Discovered
+	// Objects counts the Kubernetes objects in the manifests.
+	Objects int
+	// ExtraStacks are those that the cf-manifests make or delete.
+	ExtraStacks []string
+}
+
+// Err returns the problems as an invalid-input fault, or nil if there are none.
+func (r *Report) Err() error { return r.Problems.Err() }
+
+// Check is New followed by Renderer.Check, except that it goes on past problems in the defaults.
+func Check(ctx context.Context, in Input) (*Report, error) {
+	_, p := resolve(ctx, in)
+	return p.check()
+}
+
+// Check renders and parses every file that a run would, with stand-ins for what does not exist yet.
+// What is wrong with the channel is in the report. An error means that the check could not be made.
+func (r *Renderer) Check(ctx context.Context) (*Report, error) {
+	p := r.newPass(ctx)
+	p.files = slices.Clone(r.defaults)
+	return p.check()
+}
+
+func (p *pass) check() (*Report, error) {
+	p.checking = true
+	p.checkFoundation()
+	p.adviseOnLayout()
+	if !p.refuseSenzaEtcd() && p.managesEtcd() {
+		p.etcd()
+	}
+	p.standInForMainStack(p.mainStack())
+	extraStacks := p.checkExtraStacks()
+	for _, file := range p.deletions() {
+		_, err := source.ParseDeletions(file.Name, []byte(file.Text))
+		p.failIn(file, err)
+	}
+	inParallel(len(p.resolved.NodePools), func(i int) {
+		if p.resolved.LeavesOut(p.resolved.NodePools[i]) {
+			return
+		}
+		if pool := p.pool(i); pool != nil && pool.Provisioners != nil {
+			p.objects("", *pool.Provisioners)
+		}
+	})
+	objects := p.checkManifests()
+	p.declaredSecrets()
+	p.services(nil)
+	p.adviseOnSecrets()
+	if p.failure != nil {
+		return nil, p.failure
+	}
+	slices.SortFunc(p.files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+	slices.Sort(p.standIns)
+	return &Report{
+		Cluster: p.Cluster(), Files: p.files, Problems: p.problems.merged(), Warnings: p.warnings.merged(),
+		StandIns: p.standIns, Assumed: p.discovered, Objects: objects, ExtraStacks: extraStacks,
+	}, nil
+}
+
+func (p *pass) checkExtraStacks() (names []string) {
+	for _, stack := range p.cfManifests() {
+		names = append(names, stack.StackName)
+	}
+	deletions := p.cfDeletions()
+	names = slices.Concat(names, deletions.PreApply, deletions.PostApply)
+	if err := p.settings().Lifecycles.CheckStacks(names); err != nil && len(p.problems) == 0 {
+		p.fail(Problem{Message: "config item " + settings.LifecyclesItem + ": " + err.Error()})
+	}
+	return names
+}
+
+func (p *pass) checkManifests() int {
+	var files []File
+	var components []string
+	for _, component := range p.manifests(everyFile) {
+		for _, file := range component.Files {
+			files, components = append(files, file), append(components, component.Name)
+		}
+	}
+	p.checkOrder(slices.Compact(slices.Clone(components)))
+	objects := make([][]source.Object, len(files))
+	inParallel(len(files), func(i int) { objects[i] = p.objects(components[i], files[i]) })
+	unique, err := source.Unique(slices.Concat(objects...))
+	p.fail(problemsIn(err)...)
+	return len(unique)
+}
+
+// checkOrder says nothing while a broken file may be hiding its component.
+func (p *pass) checkOrder(components []string) {
+	if err := source.CheckOrder(p.settings().Manifests.ComponentOrder, components); err != nil && len(p.problems) == 0 {
+		p.fail(Problem{Message: err.Error()})
+	}
+}

@@ -1,0 +1,132 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+)
+
+// resolve returns a Renderer even if the defaults have problems, which are then in the pass.
+func resolve(ctx context.Context, in Input) (*Renderer, *pass) {
+	if in.Discovered == nil {
+		in.Discovered = new(Discovered)
+	}
+	in.Bucket = cmp.Or(in.Bucket, DefaultBucket(in.Cluster))
+	if in.Conceal == nil {
+		in.Conceal = func(message string) string { return message }
+	}
+	r := &Renderer{in: in, resolved: in.Cluster.Clone()}
+	r.readsEtcdInstance = sync.OnceValue(func() bool { return Mentions(in.Channel, valueEtcdInstance) })
+	r.usesEKSID = sync.OnceValue(func() bool { return Mentions(in.Channel, "eksID") })
+	p := r.newPass(ctx)
+	addAbsent(r.resolved.ConfigItems, p.defaultItems())
+	r.defaults, r.partial = p.files, len(p.problems) > 0
+	p.decryptItems()
+	for _, pool := range r.resolved.NodePools {
+		addAbsent(pool.ConfigItems, r.resolved.ConfigItems)
+	}
+	return r, p
+}
+
+func (p *pass) defaultItems() map[string]string {
+	bare := p.in.Cluster.Clone()
+	clear(bare.ConfigItems)
+	s := &scope{cluster: p.view(bare), inDefaults: true}
+	items := map[string]string{}
+	for _, file := range p.renderAll(named(defaultsFile), s) {
+		parsed, err := yamlfile.Parse(file.Name, []byte(file.Text))
+		if p.failIn(file, err) {
+			continue
+		}
+		// Channels in use rely on the last of two equal keys winning.
+		parsed.Repeated = nil
+		var own map[string]string
+		p.failIn(file, parsed.Decode(&own).Err())
+		maps.Copy(items, own)
+	}
+	return items
+}
+
+func (p *pass) decryptItems() {
+	if p.in.Decrypt == nil {
+		return
+	}
+	items := p.resolved.ConfigItems
+	for _, key := range slices.Sorted(maps.Keys(items)) {
+		if !isEncrypted(items[key]) || p.halted.Load() {
+			continue
+		}
+		plain, err := p.in.Decrypt(p.ctx, items[key])
+		if err != nil {
+			p.abort(fmt.Errorf("decrypting config item %s: %w", key, err))
+			continue
+		}
+		items[key] = plain
+	}
+}
+
+func isEncrypted(value string) bool { return strings.HasPrefix(value, cluster.EncryptedPrefix) }
+
+// withDiscovered adds the items that come from AWS. As under CLM, only those that it would store reach the pools.
+func (r *Renderer) withDiscovered(discovered *Discovered, eks *EKS) *cluster.Cluster {
+	c := r.resolved.Clone()
+	found := map[string]string{"vpc_id": discovered.VPCID, "subnets": completed(discovered.Values.Subnets)[AllZones]}
+	maps.DeleteFunc(found, func(_, value string) bool { return value == "" })
+	addAbsent(c.ConfigItems, found)
+	if !c.IsEKS() {
+		return c
+	}
+	c.EKS2024 = r.usesEKSID() || discovered.EKS.NamedByID(c)
+	if eks != nil {
+		c.APIServerURL, c.ConfigItems[serviceCIDRItem] = eks.Endpoint, eks.ServiceCIDR
+	} else if discovered.EKS != nil && discovered.EKS.Existed {
+		eks = discovered.EKS
+	}
+	if eks != nil {
+		eks.AddItems(c)
+	}
+	return c
+}
+
+// NamedByID reports whether there is a control plane, and its name is not the cluster's alias.
+func (e *EKS) NamedByID(c *cluster.Cluster) bool {
+	return e != nil && e.Name != "" && e.Name != c.Alias
+}
+
+// AddItems sets the items that CLM stores in the record. Slipway looks them up at each run instead.
+func (e *EKS) AddItems(c *cluster.Cluster) {
+	items := map[string]string{eksEndpointItem: e.Endpoint, eksAuthorityItem: e.CertificateAuthorityData, eksIssuerItem: e.OIDCIssuerURL}
+	maps.Copy(c.ConfigItems, items)
+	for _, pool := range c.NodePools {
+		maps.Copy(pool.ConfigItems, items)
+	}
+}
+
+// MainStackReadsEKS reports whether cluster.yaml may come out differently once the control plane exists.
+func MainStackReadsEKS(snapshot *channel.Snapshot) bool {
+	return len(snapshot.Sources) > 0 && slices.ContainsFunc([]string{eksEndpointItem, eksAuthorityItem, eksIssuerItem, ".OIDC", ".IAMRoleTrust"},
+		func(word string) bool { return strings.Contains(snapshot.Sources[0].Files[mainStackFile], word) })
+}
+
+const (
+	eksEndpointItem  = "eks_endpoint"
+	eksAuthorityItem = "eks_certificate_authority_data"
+	eksIssuerItem    = "eks_oidc_issuer_url"
+	serviceCIDRItem  = "service_cidr"
+)
+
+func addAbsent(items, more map[string]string) {
+	for key, value := range more {
+		if _, set := items[key]; !set {
+			items[key] = value
+		}
+	}
+}

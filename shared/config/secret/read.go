@@ -1,0 +1,45 @@
+package secret
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager/types"
+
+	"github.com/slipway-dev/slipway/shared/base/fault"
+)
+
+// Read returns the text of a secret in Secrets Manager, without the white space around it. No name gives no text.
+func Read(ctx context.Context, own aws.Config, name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	text, exists, err := fetch(ctx, own, name)
+	if err != nil {
+		return "", err
+	} else if !exists {
+		return "", fault.Invalid("NoSecret", "Secrets Manager has no secret %s in %s: create it", name, own.Region)
+	}
+	if text == "" {
+		return "", fault.Invalid("NoSecret", "secret %s is empty: give it a value", name)
+	}
+	return text, nil
+}
+
+// fetch takes text and binary secrets alike. One that was deleted does not exist, though it keeps its name for up to 30 days.
+func fetch(ctx context.Context, own aws.Config, name string) (text string, exists bool, err error) {
+	out, err := secretsmanager.NewFromConfig(own).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &name})
+	_, missing := errors.AsType[*types.ResourceNotFoundException](err)
+	refusal, invalid := errors.AsType[*types.InvalidRequestException](err)
+	switch {
+	case missing, invalid && strings.Contains(refusal.ErrorMessage(), "delet"):
+		return "", false, nil
+	case err != nil:
+		return "", false, fmt.Errorf("reading secret %s: %w", name, err)
+	}
+	return strings.TrimSpace(aws.ToString(out.SecretString) + string(out.SecretBinary)), true, nil
+}

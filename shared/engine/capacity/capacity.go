@@ -1,0 +1,167 @@
+// Package capacity limits how many clusters have a run at once: in the fleet, in an account and in a region.
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+)
+
+// Full is the reason when a limit is reached.
+const Full = "Queued"
+
+// The slots are one item, so that a single conditional write checks all three limits.
+var (
+	slots = store.Declare[map[string]slot]("slots", 1)
+	queue = store.Declare[place]("queued", 1)
+)
+
+const slotsKey = "all"
+
+// place has short names, because every run writes the whole item twice and is billed by its size.
+type place struct {
+	Account string `json:"a"`
+	Region  string `json:"r"`
+	// Since is in Unix milliseconds.
+	Since int64 `json:"t"`
+}
+
+// slot is a cluster's. It is free once none of the executions that took it is left.
+type slot struct {
+	place
+	Runs []string `json:"x"`
+}
+
+// Direct mode and plans start no workflows, and have no fleet to share.
+func unlimited(env *deployment.Env) bool { return env.Workflows == nil }
+
+func room(taken map[string]slot, limits deployment.Limits, wanted place) error {
+	inAccount, inRegion := 0, 0
+	for _, other := range taken {
+		if other.Account == wanted.Account {
+			inAccount++
+		}
+		if other.Region == wanted.Region {
+			inRegion++
+		}
+	}
+	limits = limits.WithDefaults()
+	switch {
+	case len(taken) >= limits.Fleet:
+		return fault.Refused(Full, "the fleet is at its limit of %d runs at once", limits.Fleet)
+	case inAccount >= limits.Account:
+		return fault.Refused(Full, "account %s is at its limit of %d runs at once", wanted.Account, limits.Account)
+	case inRegion >= limits.Region:
+		return fault.Refused(Full, "region %s is at its limit of %d runs at once", wanted.Region, limits.Region)
+	}
+	return nil
+}
+
+func placeOf(c *cluster.Cluster) place {
+	return place{Account: c.InfrastructureAccount, Region: c.Region, Since: time.Now().UnixMilli()}
+}
+
+// Take gives a run its cluster's slot, or fails with the reason Full. It is safe to repeat.
+func Take(ctx context.Context, env *deployment.Env, c *cluster.Cluster, run string) error {
+	if unlimited(env) {
+		return nil
+	}
+	_, err := slots.Update(ctx, env.Store, slotsKey, func(taken *map[string]slot) error {
+		own, has := (*taken)[c.ID]
+		if slices.Contains(own.Runs, run) {
+			return nil
+		}
+		if err := room(*taken, env.Limits, placeOf(c)); err != nil && !has {
+			return err
+		}
+		if *taken == nil {
+			*taken = map[string]slot{}
+		}
+		(*taken)[c.ID] = slot{place: placeOf(c), Runs: append(own.Runs, run)}
+		return nil
+	})
+	return err
+}
+
+// TakeOrQueue is Take that also remembers a cluster which has to wait.
+func TakeOrQueue(ctx context.Context, env *deployment.Env, c *cluster.Cluster, run string) error {
+	if err := Take(ctx, env, c, run); fault.ReasonOf(err) != Full {
+		return err
+	}
+	_, err := queue.Update(ctx, env.Store, c.ID, func(waiting *place) error {
+		*waiting = cmp.Or(*waiting, placeOf(c))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// The last run may have ended, and found the queue empty, just before this cluster joined it.
+	return Take(ctx, env, c, run)
+}
+
+// Free gives a run's slot back.
+func Free(ctx context.Context, env *deployment.Env, id, run string) error {
+	return drop(ctx, env, func(cluster string, _ slot, name string) bool { return cluster == id && name == run })
+}
+
+// neverLocked is how long an execution may take from its start to the lock.
+const neverLocked = 10 * time.Minute
+
+// Reclaim frees the slots of executions that died before they took a lock, or after they gave it up.
+// Owners names the run that holds each locked cluster.
+func Reclaim(ctx context.Context, env *deployment.Env, owners map[string]string) error {
+	return drop(ctx, env, func(id string, taken slot, run string) bool {
+		return owners[id] != run && time.Since(time.UnixMilli(taken.Since)) > neverLocked
+	})
+}
+
+func drop(ctx context.Context, env *deployment.Env, gone func(id string, taken slot, run string) bool) error {
+	if unlimited(env) {
+		return nil
+	}
+	_, err := slots.Update(ctx, env.Store, slotsKey, func(taken *map[string]slot) error {
+		for id, own := range *taken {
+			own.Runs = slices.DeleteFunc(own.Runs, func(run string) bool { return gone(id, own, run) })
+			if (*taken)[id] = own; len(own.Runs) == 0 {
+				delete(*taken, id)
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+// Dequeue takes out of the queue those clusters for which there is room now, longest waiting first.
+func Dequeue(ctx context.Context, env *deployment.Env) ([]string, error) {
+	waiting, err := queue.All(ctx, env.Store)
+	if err != nil || len(waiting) == 0 {
+		return nil, err
+	}
+	stored, _, err := slots.Get(ctx, env.Store, slotsKey)
+	if err != nil {
+		return nil, err
+	}
+	taken := map[string]slot{}
+	maps.Copy(taken, stored)
+	var next []string
+	longestFirst := func(a, b string) int {
+		return cmp.Or(cmp.Compare(waiting[a].Since, waiting[b].Since), cmp.Compare(a, b))
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(waiting), longestFirst) {
+		if room(taken, env.Limits, waiting[id]) != nil {
+			continue
+		}
+		if err := queue.Delete(ctx, env.Store, id); err != nil {
+			return next, err
+		}
+		taken[id], next = slot{place: waiting[id]}, append(next, id)
+	}
+	return next, nil
+}

@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/store"
+)
+
+// BlobKind is the folder of stored plans.
+const BlobKind = "plans"
+
+// Save stores the plan, and returns the key by which Load finds it.
+func (p *Plan) Save(ctx context.Context, blobs blob.Store) (string, error) {
+	content, err := json.Marshal(p)
+	if err != nil {
+		return "", fmt.Errorf("encoding the plan: %w", err)
+	}
+	key, err := blobs.Put(ctx, BlobKind, content)
+	if err != nil {
+		return "", fmt.Errorf("storing the plan: %w", err)
+	}
+	return key, nil
+}
+
+// Load fetches a stored plan.
+func Load(ctx context.Context, blobs blob.Store, key string) (*Plan, error) {
+	content, err := blobs.Get(ctx, BlobKind, key)
+	if err != nil {
+		return nil, fmt.Errorf("fetching plan %.12s: %w", key, err)
+	}
+	var p Plan
+	if err := json.Unmarshal(content, &p); err != nil {
+		return nil, fmt.Errorf("reading plan %.12s: %w", key, err)
+	}
+	return &p, p.CheckFormat()
+}
+
+// CheckFormat refuses a plan from a later release, of which this one might show or compare only a part.
+func (p *Plan) CheckFormat() error {
+	if p.Format > Format {
+		return fault.Invalid("NewerFormat", "the plan has format %d, and this release reads up to %d: upgrade Slipway", p.Format, Format)
+	}
+	return nil
+}
+
+// Purpose is why a plan was made.
+type Purpose string
+
+// The purposes.
+const (
+	ForDryRun   Purpose = "dry-run"
+	ForApproval Purpose = "approval"
+	ForDrift    Purpose = "drift"
+)
+
+// Entry lists one of a cluster's plans.
+type Entry struct {
+	// Run is the name of the execution that makes the plan.
+	Run       string    `json:"run"`
+	Execution string    `json:"execution,omitempty"`
+	Purpose   Purpose   `json:"purpose"`
+	At        time.Time `json:"at"`
+	// The rest is empty until the plan has been made.
+	Key     string `json:"key,omitempty"`
+	Digest  string `json:"digest,omitempty"`
+	Summary string `json:"summary,omitempty"`
+}
+
+// Lists holds each cluster's latest plans, newest first. It is apart from the state, which a dry run leaves alone.
+var Lists = store.Declare[[]Entry]("plans", 1)
+
+const mostListed = 20
+
+// List puts an entry first among a cluster's plans. One for a plan that is yet to be made does not replace the finished one.
+func List(ctx context.Context, table store.Table, cluster string, entry Entry) error {
+	_, err := Lists.Update(ctx, table, cluster, func(entries *[]Entry) error {
+		same := func(other Entry) bool { return other.Run == entry.Run }
+		if entry.Key != "" || !slices.ContainsFunc(*entries, same) {
+			*entries = slices.Insert(slices.DeleteFunc(*entries, same), 0, entry)
+			*entries = (*entries)[:min(len(*entries), mostListed)]
+		}
+		return nil
+	})
+	return err
+}
+
+// Publish saves and lists the plan, and returns its key.
+func (p *Plan) Publish(ctx context.Context, table store.Table, blobs blob.Store, run string, purpose Purpose) (string, error) {
+	key, err := p.Save(ctx, blobs)
+	if err != nil {
+		return "", err
+	}
+	return key, List(ctx, table, p.Cluster, Entry{Run: run, Purpose: purpose, At: p.Made, Key: key, Digest: p.Digest, Summary: p.Summary()})
+}

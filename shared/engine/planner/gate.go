@@ -1,0 +1,79 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/engine/approval"
+	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+)
+
+// Gate lets a run pass whose plan refuses nothing, and needs no approval or has it. Its timeout bounds the wait for stacks that are busy.
+// It opens nothing itself: only the plan reaches the cluster, with clients that cannot write.
+func (pl Planner) Gate(from workflow.Payload) run.Harness {
+	return run.Harness{
+		Function: workflow.Plan, Condition: "PlanApproved", Timeout: 3 * time.Hour, Unopened: true,
+		Do: func(ctx context.Context, r *run.Run) (progress.Result, error) { return pl.gate(ctx, r, from) },
+	}
+}
+
+func (pl Planner) gate(ctx context.Context, r *run.Run, from workflow.Payload) (progress.Result, error) {
+	result, err := pl.collect(ctx, r.Env, from, options{gate: r})
+	switch {
+	case err != nil:
+		return progress.Result{}, err
+	case len(result.Busy) > 0:
+		return progress.Wait("the plan is made once these stacks have settled: %s", progress.Names(result.Busy)), nil
+	case len(result.Refusals) > 0:
+		return progress.Result{}, errors.Join(result.Refusals...)
+	case !result.Plan.NeedsApproval:
+		return progress.Done("none is needed: %s", result.Plan.Summary()), nil
+	}
+
+	p, why := result.Plan, ""
+	if given := r.State().Review.ApprovalFor(r.Lock().Revision); given != nil {
+		approved, err := plan.Load(ctx, r.Env.Blobs, given.Plan.Key)
+		if err != nil {
+			return progress.Result{}, err
+		}
+		beyond := p.Beyond(approved)
+		if len(beyond) == 0 {
+			err := r.Update(ctx, func(known *state.Cluster) {
+				if known.Lock.ApprovedPlan = given.Plan.Key; p.Workflow == workflow.Decommission {
+					known.NeedsCleanUp = nil // What a roll has left goes with the cluster.
+				}
+			})
+			return progress.Done("plan %s was approved by %s", approved.Digest, given.By), err
+		}
+		why = fmt.Sprintf(", as it goes beyond the approved %s (%s)", approved.Digest, progress.Names(beyond))
+	}
+	return progress.Result{}, await(ctx, r, p, why)
+}
+
+func await(ctx context.Context, r *run.Run, p *plan.Plan, why string) error {
+	key, err := p.Publish(ctx, r.Env.Store, r.Env.Blobs, r.ID, plan.ForApproval)
+	if err != nil {
+		return err
+	}
+	authors, err := approval.Authors(ctx, r.Env.Store, r.Situation, p.Workflow)
+	if err != nil {
+		return err
+	}
+	err = r.Update(ctx, func(known *state.Cluster) {
+		known.Review.Pending = &state.Proposal{Revision: known.Lock.Revision, Run: r.ID, Key: key, Digest: p.Digest, Summary: p.Summary(), At: p.Made, Authors: authors}
+	})
+	if err != nil {
+		return err
+	}
+	next := "type `" + approval.Command(p.Alias, p.Digest) + "`"
+	if r.Env.Workflows == nil {
+		next = "add --approve " + p.Digest
+	}
+	return run.Suspend(time.Time{}, state.AwaitingApproval, fmt.Sprintf("the plan needs approval%s: %s; %s", why, p.Summary(), next))
+}

@@ -1,0 +1,219 @@
+package roll_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
+	"github.com/slipway-dev/slipway/shared/engine/roll"
+	"github.com/slipway-dev/slipway/shared/engine/roll/rolltest"
+)
+
+// session lists the groups that one roll sees: an autoscaler's, or those that stacks make.
+type session struct {
+	*rolltest.World
+	autoscaled bool
+}
+
+func (s session) Groups(ctx context.Context) ([]nodegroup.Group, error) {
+	groups, err := s.World.Groups(ctx)
+	return slices.DeleteFunc(slices.Clone(groups), func(g nodegroup.Group) bool { return (g.Autoscaler != nil) != s.autoscaled }), err
+}
+
+const (
+	scalingGroup = "Auto Scaling group"
+	managedGroup = "managed node group"
+	karpenter    = "Karpenter"
+)
+
+// eviction is a random pool of any kind that loses its nodes in any way, under workloads that have little to protect them.
+type eviction struct {
+	scenario
+	subject *rolltest.Group
+	goal    roll.Goal
+}
+
+func TestRandomRollsTakeNoWorkloadDown(t *testing.T) {
+	for shard := range min(shards, *rolls) {
+		t.Run(strconv.FormatUint(shard, 10), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				endings, failures := map[string]int{}, 0
+				for seed := *firstSeed + shard; seed < *firstSeed+*rolls && failures < 3; seed += shards {
+					time.Sleep(time.Until(time.Now().Truncate(24 * time.Hour).Add(24 * time.Hour)))
+					e := &eviction{scenario: scenario{rig: newRig(t, seed), endings: endings, traits: map[string]bool{}}}
+					if e.play(); len(e.Harm) > 0 {
+						failures++
+						t.Errorf("-rolls=1 -seed=%d -trace: %s: %s\n%v", seed, e.goal, e.Harm[0], e.traits)
+					}
+				}
+				t.Log(endings)
+				for _, ending := range []string{scalingGroup, managedGroup, karpenter, "TrialFailed", "NowhereToGo", "NoReplacement", "DrainTimedOut"} {
+					if failures == 0 && *rolls >= 2000 && endings[ending] < int(*rolls/shards/200) {
+						t.Errorf("only %d rolls met with %q", endings[ending], ending)
+					}
+				}
+			})
+		})
+	}
+}
+
+func (e *eviction) addPool(name, kind string, nodes int) *rolltest.Group {
+	tainted, relabelled := name == "subject" && e.has("new taint", 8), name == "subject" && e.has("lost label", 10)
+	g := e.outdated(nodegroup.Group{Name: name, Size: size(nodes, nodes, nodes+2), Zones: threeZones[:1+e.Rand.IntN(3)]}, func(g *rolltest.Group) {
+		if g.Managed, g.Autoscaled, g.CPU = kind == managedGroup, kind == karpenter, 8; g.Autoscaled {
+			g.Min, g.Zones = 0, threeZones[:1]
+		}
+		g.Shape = func(version int) (labels map[string]string, taints []string) {
+			if version == 1 || !relabelled {
+				labels = map[string]string{"team": "shop"}
+			}
+			if version == 2 && tainted {
+				taints = []string{"agent.example.org/starting"}
+			}
+			return labels, taints
+		}
+	})
+	if name != "subject" || e.goal != roll.Replace {
+		g.Version = 1
+	}
+	return g
+}
+
+func (e *eviction) arrange() (kind string) {
+	kind = []string{scalingGroup, managedGroup, karpenter}[e.Rand.IntN(3)]
+	goals := map[string][]roll.Goal{scalingGroup: {roll.Replace, roll.Replace, roll.Fit, roll.Empty}, managedGroup: {roll.Empty}, karpenter: {roll.Replace, roll.Replace, roll.Empty}}[kind]
+	e.goal, e.pace, e.traits[kind] = goals[e.Rand.IntN(len(goals))], 25*time.Second, true
+	e.items = items{
+		"slipway_max_surge": strconv.Itoa(e.Rand.IntN(4)), "slipway_max_unavailable": strconv.Itoa(e.Rand.IntN(3)), "slipway_join_timeout": "4m", "slipway_drain_timeout": "20m",
+		"decommission_node_no_schedule_taint": strconv.FormatBool(e.has("repelling taint", 4)),
+	}
+	if e.items["slipway_max_surge"] == "0" {
+		e.items["slipway_max_unavailable"] = "1"
+	}
+	nodes := 1 + e.Rand.IntN(5)
+	e.subject = e.addPool("subject", kind, nodes)
+	e.addWorkloads(nodes)
+	// It comes second, so that all pods start on the subject.
+	if e.has("another pool", 2) || e.goal == roll.Empty && e.has("another pool", 2) {
+		e.addPool("other", []string{scalingGroup, managedGroup, karpenter}[e.Rand.IntN(3)], nodes+1)
+	}
+	e.task.Partial, e.autoscaled = kind == karpenter, kind == karpenter
+	if e.task.Only = []string{"subject"}; e.goal == roll.Fit {
+		e.task.Maxima = map[string]int{"subject": e.Rand.IntN(nodes + 1)}
+	}
+	e.Boot = func(*rolltest.Instance) time.Duration { return e.Between(10*time.Second, 80*time.Second) }
+	if e.has("crashes", 3) {
+		oneIn := 3 + e.Rand.IntN(30)
+		e.KillAfter = func() bool { return e.Rand.IntN(oneIn) == 0 }
+	}
+	return kind
+}
+
+func (e *eviction) addWorkloads(nodes int) {
+	free := int64(nodes * 8)
+	add := func(load rolltest.Workload) *rolltest.Workload {
+		load.Name, load.StartTime, load.StopTime = "app"+strconv.Itoa(len(e.loads)), e.Between(0, 40*time.Second), e.Between(time.Second, 30*time.Second)
+		if load.Namespace = []string{"shop", "bank", "kube-system"}[e.Rand.IntN(3)]; int64(load.Replicas) <= free && e.has("requests", 2) {
+			load.CPU, free = 1, free-int64(load.Replicas)
+		}
+		switch {
+		case e.has("pool selector", 6):
+			load.Pool = "subject"
+		case e.has("label selector", 4):
+			load.Selector = map[string]string{"team": "shop"}
+		case e.has("toleration", 6):
+			load.Tolerates = []string{"agent.example.org/starting"}
+		}
+		e.loads = append(e.loads, e.AddWorkload(load))
+		return e.loads[len(e.loads)-1]
+	}
+	for range 1 + e.Rand.IntN(3) {
+		add(rolltest.Workload{Replicas: 1 + e.Rand.IntN(8), Budgets: e.Rand.IntN(4) / 3, MaxUnavailable: 1 + e.Rand.IntN(3)})
+	}
+	if e.has("bare pod", 12) {
+		add(rolltest.Workload{Replicas: 1, Owner: drain.Bare})
+	}
+	if e.has("job", 12) {
+		add(rolltest.Workload{Replicas: 1, Owner: "Job"})
+	}
+	if e.has("crashing app", 10) {
+		add(rolltest.Workload{Replicas: 1 + e.Rand.IntN(4), Crashes: func(i *rolltest.Instance) bool { return i.Group != e.subject || i.Version == 2 }})
+	}
+	if e.has("quota", 15) {
+		add(rolltest.Workload{Replicas: 2 + e.Rand.IntN(3)}).Refused = true
+	}
+	if e.has("local traffic", 6) {
+		add(rolltest.Workload{Replicas: 2 + e.Rand.IntN(2), Local: true})
+	}
+}
+
+// watch looks at the workloads between the roll's own calls too.
+func (e *eviction) watch() {
+	for _, load := range e.loads {
+		switch {
+		case load.Replicas >= 2 && load.Healthy() == 0 && (load.Budgets == 0 || load.MaxUnavailable < load.Replicas):
+			e.broke("%s has no ready pod", load.Name)
+		case load.Local && len(load.HealthyTargets(e.Now())) == 0:
+			e.broke("the load balancer of %s has no healthy target", load.Name)
+		}
+	}
+	if !e.over && len(e.Harm) == 0 {
+		e.At(10*time.Second, e.watch)
+	}
+}
+
+func (e *eviction) play() {
+	kind := e.arrange()
+	e.watch()
+	report, err := e.run(e.goal, 6*time.Hour)
+	if err == nil && e.goal == roll.Empty {
+		e.Do(func() { e.RemoveGroup(e.subject) })
+		e.groups = e.groups[1:]
+	}
+	if err != nil {
+		e.endings[fault.ReasonOf(err)]++
+		e.checkExcuse(fmt.Errorf("%w (%s)", err, report))
+	} else {
+		e.endings[kind]++
+		for _, load := range e.loads {
+			if load.Healthy() == 0 || load.Healthy() < load.Replicas && load.Budgets == 0 {
+				e.broke("the roll has succeeded, and %s has %d of %d pods ready", load.Name, load.Healthy(), load.Replicas)
+			}
+		}
+		if e.goal == roll.Replace && len(oldNodes(e.subject)) > 0 {
+			e.broke("the roll has succeeded, and left outdated nodes")
+		}
+	}
+	if report, err := e.run(roll.Restore, time.Hour); err != nil {
+		e.broke("the cleanup ends with %q and %v", report, err)
+	}
+	for _, g := range e.groups {
+		e.Harm = append(e.Harm, markedMembers(g)...)
+	}
+	if e.over = true; e.Placeholders() > 0 {
+		e.broke("placeholders are left")
+	}
+}
+
+func (e *eviction) checkExcuse(err error) {
+	lacksRoom := e.goal != roll.Replace && (!e.traits["another pool"] || e.traits["pool selector"])
+	excused := map[string]bool{
+		"TrialFailed":   e.traits["new taint"],
+		"NodesNotReady": e.traits["new taint"],
+		"NowhereToGo":   lacksRoom || e.hasAny("lost label", "new taint"),
+		"NoReplacement": e.hasAny("crashing app", "quota"),
+		"RollStalled":   e.hasAny("crashing app", "quota", "new taint"),
+		"DrainTimedOut": e.hasAny("bare pod", "job", "crashing app", "quota"),
+	}
+	if !excused[fault.ReasonOf(err)] {
+		e.broke("the roll fails without cause: %v", err)
+	}
+}

@@ -1,0 +1,100 @@
+package run
+
+import (
+	"context"
+	"maps"
+
+	"github.com/slipway-dev/slipway/shared/cloud/account"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+)
+
+type inputs struct {
+	// Pin holds the stored record, and the values that were discovered for it.
+	Pin *Pin
+	// Renderer is nil for decommissioning.
+	Renderer *render.Renderer
+}
+
+// Open loads a stored pin. The harness calls it for every step that is not Unopened.
+func (r *Run) Open(ctx context.Context, digest string) error {
+	pin, err := LoadPin(ctx, r.Env.Blobs, digest)
+	if err != nil {
+		return err
+	}
+	if err := r.Enter(ctx, &pin.Record); err != nil {
+		return err
+	}
+	var snapshot *channel.Snapshot
+	if pin.Snapshot != "" {
+		if snapshot, err = channel.Open(ctx, r.Env.Blobs, pin.Snapshot); err != nil {
+			return err
+		}
+	}
+	return r.Use(ctx, pin, snapshot, nil)
+}
+
+// Enter sets AWS.
+func (r *Run) Enter(ctx context.Context, record *cluster.Cluster) (err error) {
+	r.AWS, err = account.Enter(ctx, r.Env.AWS, record, r.Env.AssumedRole, r.ID)
+	return err
+}
+
+// Use resolves a pin into Cluster, Settings and Renderer. What lookups find is added to the pin's discovered values.
+func (r *Run) Use(ctx context.Context, pin *Pin, snapshot *channel.Snapshot, lookups render.Lookups) (err error) {
+	r.Pin, r.Cluster = pin, pin.Record.Clone()
+	r.Cluster.EKS2024, r.Cluster.NameTaken = pin.Discovered.EKS.NamedByID(r.Cluster), pin.NameTaken
+	r.maskItems()
+	if snapshot != nil {
+		r.Renderer, err = render.New(ctx, render.Input{
+			Cluster:    &pin.Record,
+			Channel:    snapshot,
+			Discovered: &pin.Discovered,
+			Lookups:    lookups,
+			Decrypt:    secret.Decrypter(r.Env.AWS, r.Masker),
+			Secrets:    r.secretValues,
+			Conceal:    r.Masker.Text,
+			ManageEtcd: pin.ManageEtcd,
+			Account:    pin.Account,
+		})
+		if err != nil {
+			return err
+		}
+		r.Cluster = r.Renderer.Cluster()
+		r.maskItems()
+	}
+	r.Settings, err = settings.ForCluster(r.withFallbacks())
+	return err
+}
+
+func (r *Run) maskItems() {
+	r.Masker.AddLikely(r.Cluster.ConfigItems)
+	for _, pool := range r.Cluster.NodePools {
+		r.Masker.AddLikely(pool.ConfigItems)
+	}
+}
+
+// PoolSettings are a pool's settings over the cluster's.
+func (r *Run) PoolSettings(pool cluster.NodePool) (settings.Settings, error) {
+	if r.Situation.Expedited() {
+		pool.ConfigItems = maps.Clone(pool.ConfigItems)
+		delete(pool.ConfigItems, windowItem) // It has inherited the cluster's.
+	}
+	return settings.ForPool(r.withFallbacks(), pool)
+}
+
+const windowItem = "slipway_maintenance_window"
+
+func (r *Run) withFallbacks() *cluster.Cluster {
+	filled := *r.Cluster
+	filled.ConfigItems = map[string]string{}
+	maps.Copy(filled.ConfigItems, r.Env.Settings)
+	maps.Copy(filled.ConfigItems, r.Cluster.ConfigItems)
+	if r.Situation.Expedited() {
+		delete(filled.ConfigItems, windowItem)
+	}
+	return &filled
+}

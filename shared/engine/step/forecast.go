@@ -1,0 +1,70 @@
+package step
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
+	"github.com/slipway-dev/slipway/shared/engine/redact"
+)
+
+// Forecast lets a plan read ahead. Each action's Explain adds what later steps would find after it, and those consult it in Plan.
+type Forecast struct {
+	// NewCluster says that there is no API server to ask yet, and MainStackChanges that the main stack's outputs are stand-ins.
+	NewCluster, MainStackChanges bool
+	// NewVPC says that the cluster's VPC is yet to be made, and NewSubnets that its subnets are not known.
+	NewVPC, NewSubnets bool
+	// Refused says that the run ends early, so that what is missing from then on is no further problem.
+	Refused bool
+	// Kubernetes is the version that the control plane was found to run.
+	Kubernetes string
+
+	// Redactor is nil outside Explain.
+	Redactor *redact.Redactor
+	// DetectDrift asks for what was changed outside CloudFormation too, which takes a while.
+	DetectDrift bool
+
+	planning bool
+	mu       sync.Mutex
+	later    []string
+	changes  int
+	// pools are those whose stacks change, with their groups as they will be, by name.
+	pools map[string]map[string]nodegroup.Group
+	// deleted are stacks and instances.
+	deleted []string
+}
+
+// Later says what is known only once part of the plan has been carried out.
+func (f *Forecast) Later(format string, args ...any) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.later = append(f.later, fmt.Sprintf(format, args...))
+}
+
+// ChangesAnything reports whether the plan has a change so far.
+func (f *Forecast) ChangesAnything() bool { return f.changes > 0 }
+
+// ChangePool notes that a pool's stack is created or updated, and what becomes of its present groups.
+func (f *Forecast) ChangePool(pool string, groups map[string]nodegroup.Group) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.pools == nil {
+		f.pools = map[string]map[string]nodegroup.Group{}
+	}
+	f.pools[pool] = groups
+}
+
+// Pool returns what ChangePool was told.
+func (f *Forecast) Pool(pool string) (groups map[string]nodegroup.Group, changes bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	groups, changes = f.pools[pool]
+	return groups, changes
+}
+
+// Delete notes stacks or instances that go. Parallel stages must not call it.
+func (f *Forecast) Delete(names ...string) { f.deleted = append(f.deleted, names...) }
+
+// Deletes reports whether a stack or an instance goes.
+func (f *Forecast) Deletes(name string) bool { return slices.Contains(f.deleted, name) }

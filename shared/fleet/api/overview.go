@@ -1,0 +1,149 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+)
+
+// Overview is what a cluster is doing, and why. It holds no config items.
+type Overview struct {
+	ID          string            `json:"id"`
+	Alias       string            `json:"alias"`
+	Provider    string            `json:"provider"`
+	Environment string            `json:"environment"`
+	Channel     string            `json:"channel"`
+	Lifecycle   cluster.Lifecycle `json:"lifecycle_status"`
+	Generation  int64             `json:"generation"`
+	// Due is set when a run should start, or go on.
+	Due bool `json:"due"`
+	// Hold says why none can.
+	Hold *Hold `json:"hold,omitempty"`
+	// Behind is the channel's newest snapshot, while its rollout has not admitted this cluster.
+	Behind *channel.Release `json:"behind,omitempty"`
+	// Notices say why the cluster's record or channel may be out of date.
+	Notices []registry.Notice `json:"notices,omitempty"`
+	State   state.Cluster     `json:"state"`
+}
+
+// Hold is a reason for which a cluster is left alone.
+type Hold struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// OverviewOf fills in what a record and its state show by themselves.
+func OverviewOf(entry registry.Entry) Overview {
+	c := &entry.Cluster
+	ref, _ := channel.RefOf(c) // A bad override shows as a hold.
+	return Overview{ID: c.ID, Alias: c.Alias, Provider: c.Provider, Environment: c.Environment, Channel: cmp.Or(ref.Key(), c.Channel),
+		Lifecycle: entry.Lifecycle(), Generation: entry.Generation, State: entry.State}
+}
+
+// overviews reads each channel's head once for all its clusters.
+func (r *request) overviews(notices registry.Notices, entries ...registry.Entry) ([]Overview, error) {
+	ctx := r.Context()
+	fleet, _, err := target.Fleets.Get(ctx, r.env.Store, target.FleetKey)
+	if err != nil {
+		return nil, err
+	}
+	heads := map[string]channel.Head{}
+	var all []Overview
+	for _, entry := range entries {
+		c := &entry.Cluster
+		ref, _ := channel.RefOf(c) // Pick reports a bad override.
+		head, known := heads[ref.Key()]
+		if !known {
+			if head, _, err = channel.Heads.Get(ctx, r.env.Store, ref.Key()); err != nil {
+				return nil, err
+			}
+			heads[ref.Key()] = head
+		}
+		overview := OverviewOf(entry)
+		situation := target.Of(entry, head, fleet)
+		if situation.Behind() && !situation.Decommissioning() {
+			overview.Behind = &head.Release
+		}
+		if aim, err := situation.Pick(r.env.Filter); err != nil {
+			overview.Hold = &Hold{Reason: fault.ReasonOf(err), Message: err.Error()}
+		} else {
+			overview.Due = situation.Due(aim, time.Now())
+		}
+		for _, about := range r.concerning(c.ID, ref) {
+			if notice, ok := notices[about]; ok {
+				overview.Notices = append(overview.Notices, notice)
+			}
+		}
+		all = append(all, overview)
+	}
+	return all, nil
+}
+
+// concerning leaves out the notices of a sync that has been turned off, which nothing would clear.
+func (r *request) concerning(id string, ref channel.Ref) []string {
+	var subjects []string
+	if r.env.ExternalRegistry.URL != "" {
+		subjects = append(subjects, registry.AboutExternal, registry.AboutCluster+id)
+	}
+	if len(r.env.Channels.Sources) > 0 {
+		subjects = append(subjects, registry.AboutSources, registry.AboutChannel+ref.Key())
+	}
+	return subjects
+}
+
+// neverCopied lists what the external registry has, or may have, that is not here.
+func neverCopied(notices registry.Notices, entries []registry.Entry) []registry.Unreadable {
+	var missing []registry.Unreadable
+	for _, about := range slices.Sorted(maps.Keys(notices)) {
+		id, isCluster := strings.CutPrefix(about, registry.AboutCluster)
+		copied := isCluster && slices.ContainsFunc(entries, func(entry registry.Entry) bool { return entry.Cluster.ID == id })
+		if isCluster && !copied || about == registry.AboutExternal && len(entries) == 0 {
+			missing = append(missing, registry.Unreadable{ID: id, Message: notices[about].Message})
+		}
+	}
+	return missing
+}
+
+func (r *request) listOverviews() (any, error) {
+	entries, unreadable, err := r.registry.List(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	notices, err := r.registry.Notices(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	if r.env.ExternalRegistry.URL != "" {
+		unreadable = append(unreadable, neverCopied(notices, entries)...)
+	}
+	all, err := r.overviews(notices, entries...)
+	if err != nil {
+		return nil, err
+	}
+	return page(r, all, func(overview Overview) string { return overview.ID }, unreadable)
+}
+
+func (r *request) getOverview() (any, error) {
+	entry, err := r.registry.Get(r.Context(), r.PathValue("cluster_id"))
+	if err != nil {
+		return nil, err
+	}
+	notices, err := r.registry.Notices(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	all, err := r.overviews(notices, entry)
+	if err != nil {
+		return nil, err
+	}
+	return reply{body: all[0], generation: entry.Generation}, nil
+}

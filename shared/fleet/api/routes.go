@@ -1,0 +1,90 @@
+package api
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/slipway-dev/slipway/shared/engine/control"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/rbac"
+)
+
+const (
+	accountPath = "/infrastructure-accounts/{account_id}"
+	clusterPath = "/kubernetes-clusters/{cluster_id}"
+	poolPath    = clusterPath + "/node-pools/{node_pool_name}"
+	itemPath    = "/config-items/{config_key}"
+)
+
+type route struct {
+	method, path string
+	roles        rbac.Roles
+	handle       handler
+	// query lists the parameters that the route takes. Any other is refused.
+	query []string
+}
+
+// routes is the one source of the IAM policies, and of the check of a token's scopes.
+var routes = []route{
+	{"GET", "/infrastructure-accounts", rbac.Viewers.AndCLM(), (*request).listAccounts, slices.Sorted(maps.Keys(accountFilters))},
+	{"POST", "/infrastructure-accounts", rbac.Admins.AndCLM(), (*request).createAccount, nil},
+	{"GET", accountPath, rbac.Viewers.AndCLM(), (*request).getAccount, nil},
+	{"PATCH", accountPath, rbac.Admins.AndCLM(), (*request).patchAccount, nil},
+
+	{"GET", "/kubernetes-clusters", rbac.Viewers.AndCLM(), (*request).listClusters, append(slices.Sorted(maps.Keys(clusterFilters)), "cost_center", "verbose", "after")},
+	{"POST", "/kubernetes-clusters", rbac.Operators.AndCLM(), (*request).createCluster, nil},
+	{"GET", clusterPath, rbac.Viewers.AndCLM(), (*request).getCluster, []string{"verbose"}},
+	{"PUT", clusterPath, rbac.Operators, (*request).putCluster, []string{"dry_run", "revive"}},
+	{"PATCH", clusterPath, rbac.Operators.AndCLM(), (*request).patchCluster, nil},
+	{"DELETE", clusterPath, rbac.Admins.AndCLM(), (*request).deleteCluster, nil},
+	{"PUT", clusterPath + itemPath, rbac.Operators.AndCLM(), (*request).putItem, nil},
+	{"DELETE", clusterPath + itemPath, rbac.Operators.AndCLM(), (*request).deleteItem, nil},
+
+	{"GET", clusterPath + "/node-pools", rbac.Viewers.AndCLM(), (*request).listPools, nil},
+	{"PUT", poolPath, rbac.Operators.AndCLM(), (*request).writePool, nil},
+	{"PATCH", poolPath, rbac.Operators.AndCLM(), (*request).writePool, nil},
+	{"DELETE", poolPath, rbac.Operators.AndCLM(), (*request).deletePool, nil},
+	{"PUT", poolPath + itemPath, rbac.Operators.AndCLM(), (*request).putItem, nil},
+	{"DELETE", poolPath + itemPath, rbac.Operators.AndCLM(), (*request).deleteItem, nil},
+
+	{"GET", "/cluster-states", rbac.Viewers, (*request).listOverviews, []string{"after"}},
+	{"GET", clusterPath + "/state", rbac.Viewers, (*request).getOverview, nil},
+	{"GET", clusterPath + "/runs", rbac.Viewers, ofCluster(listRuns), nil},
+	{"GET", clusterPath + "/history", rbac.Viewers, (*request).clusterHistory, []string{"after", "limit"}},
+	{"GET", "/history", rbac.Viewers, (*request).history, []string{"channel", "account", "after", "limit"}},
+	{"POST", clusterPath + "/run", rbac.Operators, withBody(run), nil},
+	withDryRun(clusterPath+"/pause", rbac.Operators, withBody(pause)),
+	{"POST", clusterPath + "/resume", rbac.Operators, command(control.Resume), nil},
+	withDryRun(clusterPath+"/cancel", rbac.Operators, command(control.Cancel)),
+	{"POST", clusterPath + "/rollback", rbac.Operators, command(control.Rollback), nil},
+	{"DELETE", clusterPath + "/rollback", rbac.Operators, command(control.ReleaseRollback), nil},
+	{"GET", clusterPath + "/plans", rbac.Viewers, ofCluster(listPlans), nil},
+	{"POST", clusterPath + "/plans", rbac.Planners, ofCluster(startPlan), nil},
+	{"GET", clusterPath + "/plans/{run}", rbac.Viewers, ofCluster(getPlan), nil},
+	withDryRun(clusterPath+"/approve", rbac.Approvers, withBody(approve)),
+	{"POST", clusterPath + "/diagnoses", rbac.Planners, ofCluster(startDiagnosis), nil},
+	{"GET", clusterPath + "/diagnoses/{run}", rbac.Viewers, (*request).getDiagnosis, nil},
+	withDryRun(clusterPath+"/adopt", rbac.Operators, withBody(adopt)),
+	withDryRun(clusterPath+"/release", rbac.Operators, withBody(release)),
+
+	{"GET", "/fleet/freeze", rbac.Viewers, (*request).getFreeze, nil},
+	withDryRun("/fleet/pause", rbac.Operators, withBody(pauseFleet)),
+	withDryRun("/fleet/resume", rbac.Operators, withBody(resumeFleet)),
+	{"GET", "/rollouts", rbac.Viewers, (*request).listRollouts, []string{"channel"}},
+	withDryRun("/rollouts/pause", rbac.Operators, controlRollout(rollout.Pause)),
+	withDryRun("/rollouts/resume", rbac.Operators, controlRollout(rollout.Resume)),
+	withDryRun("/rollouts/promote", rbac.Operators, controlRollout(rollout.Promote)),
+	withDryRun("/rollouts/abort", rbac.Operators, controlRollout(rollout.Abort)),
+
+	{"GET", "/channels/{name...}", rbac.Viewers, (*request).getChannel, []string{"override"}},
+	{"PUT", "/channels/{name...}", rbac.Operators, (*request).putChannel, []string{"override"}},
+}
+
+// Routes lists every route with the roles that may call it.
+func Routes() []rbac.Route {
+	all := make([]rbac.Route, len(routes))
+	for i, route := range routes {
+		all[i] = rbac.Route{Method: route.method, Path: route.path, Roles: route.roles}
+	}
+	return all
+}

@@ -1,0 +1,92 @@
+package direct
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/model/state"
+)
+
+// Folder is where direct mode keeps what it remembers between calls. Several processes may share it.
+type Folder struct{ Dir string }
+
+// Table holds the records and their states. Reading it creates nothing.
+func (f Folder) Table() store.Table { return store.Folder(filepath.Join(f.Dir, "table")) }
+
+func (f Folder) create() error {
+	if err := os.MkdirAll(filepath.Join(f.Dir, "locks"), 0o700); err != nil {
+		return err
+	}
+	// It holds copies of records, and so whatever secrets those hold unencrypted.
+	ignore, err := os.OpenFile(filepath.Join(f.Dir, ".gitignore"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = ignore.WriteString("/table/\n/blobs/\n/locks/\n")
+	return errors.Join(err, ignore.Close())
+}
+
+func (f Folder) blobs() blob.Store { return blob.Folder(filepath.Join(f.Dir, "blobs")) }
+
+// claim takes a lock that the system frees when the process ends, however it ends. Whoever
+// has it knows that any run which the table names as the cluster's owner is dead.
+func (f Folder) claim(id string) (release func(), ok bool, err error) {
+
+	file := flock.New(filepath.Join(f.Dir, "locks", url.QueryEscape(id)))
+	if ok, err = file.TryLock(); err != nil {
+		return nil, false, fmt.Errorf("locking cluster %s in the state folder: %w", id, err)
+	}
+	return func() { _ = file.Unlock() }, ok, nil
+}
+
+// table is the folder's table as one job sees it.
+type table struct {
+	shared store.Table
+	// channels stay private, or another process's --directory would take this job's place.
+	channels store.Memory
+	// watch sees each state that is written.
+	watch func(id string, known state.Cluster)
+}
+
+func (t *table) of(kind string) store.Table {
+	if kind == channel.Heads.Name {
+		return &t.channels
+	}
+	return t.shared
+}
+
+func (t *table) Get(ctx context.Context, kind, key string) (store.Item, error) {
+	return t.of(kind).Get(ctx, kind, key)
+}
+
+func (t *table) List(ctx context.Context, kind string) ([]store.Item, error) {
+	return t.of(kind).List(ctx, kind)
+}
+
+func (t *table) Commit(ctx context.Context, writes ...store.Write) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	if err := t.of(writes[0].Item.Kind).Commit(ctx, writes...); err != nil {
+		return err
+	}
+	for _, write := range writes {
+		if write.Item.Kind == state.Items.Name && t.watch != nil {
+			if known, err := state.Items.Decode(write.Item); err == nil {
+				t.watch(write.Item.Key, known)
+			}
+		}
+	}
+	return nil
+}

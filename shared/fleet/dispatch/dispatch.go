@@ -1,0 +1,126 @@
+// Package dispatch starts a workflow for each cluster that needs one.
+//
+// No change is lost because everyone who could make work due calls Cluster afterwards:
+// the trigger after a write, finish after freeing the lock, and the sweep in case either did not.
+package dispatch
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/adoption"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+)
+
+const (
+	mostNamesTried = 3
+	clustersAtOnce = 8
+)
+
+// Cluster starts the workflow that a cluster needs, if any. Calling it again starts nothing more.
+// What is wrong with the cluster itself becomes its problem, and is not returned.
+func Cluster(ctx context.Context, env *deployment.Env, id string) error {
+	for range mostNamesTried {
+		situation, err := target.Load(ctx, env.Store, id)
+		if err != nil {
+			return err
+		}
+		if err = consider(ctx, env, situation); !errors.Is(err, deployment.ErrNameUsed) {
+			return err
+		}
+		// That execution ended without taking the lock, which is what uses up a number.
+		_, err = state.Items.Update(ctx, env.Store, id, func(known *state.Cluster) error {
+			known.Starts = max(known.Starts, situation.State.Starts+1)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return fault.Transient("Unavailable", "starting a run for cluster %s: %w", id, deployment.ErrNameUsed)
+}
+
+func consider(ctx context.Context, env *deployment.Env, situation target.Situation) error {
+	if situation.State.Lock != nil {
+		return nil // The run notices by itself, and dispatches again when it ends.
+	}
+	situation, err := adoption.Advance(ctx, env, situation)
+	if err != nil || situation.State.Lock != nil {
+		return err
+	}
+	now := time.Now()
+	aim, obstacle := situation.Pick(env.Filter)
+	if obstacle != nil {
+		if err := explain(ctx, env, situation, obstacle); err != nil {
+			return err
+		}
+	}
+	switch {
+	case obstacle == nil && situation.Due(aim, now):
+		return startWithinLimits(ctx, env, situation, aim)
+	case situation.CleanUpDue(env.Filter, now):
+		return start(ctx, env, situation, target.Target{Workflow: workflow.Provision})
+	default:
+		return nil
+	}
+}
+
+func start(ctx context.Context, env *deployment.Env, situation target.Situation, aim target.Target) error {
+	name := executionName(situation, aim.Revision)
+	input := workflow.Input{Format: workflow.Format, Cluster: situation.ID, IfDue: true}
+	if _, err := env.Workflows.Start(ctx, aim.Workflow, name, input); err != nil {
+		return fmt.Errorf("starting %s for cluster %s: %w", aim.Workflow, situation.ID, err)
+	}
+	zerolog.Ctx(ctx).Info().Str("cluster", situation.ID).Str("run", name).Msgf("started %s", aim.Workflow)
+	return nil
+}
+
+// executionName is the same for everyone who sees the same situation, so Step Functions drops the duplicates.
+// It fits whole into an STS session name.
+func executionName(situation target.Situation, revision state.Revision) string {
+	digest := blob.Digest(fmt.Appendf(nil, "%s %v", situation.ID, revision))
+	return fmt.Sprintf("%s-%d-%s", workflow.SafeName(situation.Alias(), 40), situation.State.Starts+1, digest[:8])
+}
+
+// RunName names an execution that a person has asked for, such as a dry run. It is new each time.
+func RunName(alias, purpose string) string {
+	return workflow.SafeName(alias, 36) + "-" + purpose + "-" + strings.ToLower(rand.Text()[:10])
+}
+
+// each visits every cluster, whatever happens to the others.
+func each(ctx context.Context, env *deployment.Env, ids []string, visit func(context.Context, *deployment.Env, string) error) error {
+	var group errgroup.Group
+	group.SetLimit(clustersAtOnce)
+	failures := make([]error, len(ids))
+	for i, id := range ids {
+		group.Go(func() error {
+			if err := visit(ctx, env, id); worthRetrying(ctx, Item{Kind: registry.Records.Name, Key: id}, err) {
+				failures[i] = err
+			}
+			return nil
+		})
+	}
+	return errors.Join(group.Wait(), errors.Join(failures...))
+}
+
+// worthRetrying logs a failure to dispatch for an item. No retry would mend a stored item that cannot be read.
+func worthRetrying(ctx context.Context, about Item, err error) bool {
+	if err == nil {
+		return false
+	}
+	zerolog.Ctx(ctx).Error().Err(err).Str(about.Kind, about.Key).Msg("looking for work")
+	return fault.ReasonOf(err) != "UnreadableItem" && fault.ReasonOf(err) != "NewerFormat"
+}

@@ -1,0 +1,179 @@
+package dispatch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/engine/lock"
+	"github.com/slipway-dev/slipway/shared/engine/notify"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+)
+
+// stalledAfter is how long a run may get no further before people are told.
+const stalledAfter = time.Hour
+
+// sweepEvent comes from EventBridge. Only a change of an execution's status has these details.
+type sweepEvent struct {
+	Detail struct {
+		Execution string `json:"executionArn"`
+		Input     string `json:"input"`
+	} `json:"detail"`
+}
+
+// SweepHandler recovers what events miss: on a schedule for the whole fleet, and for one cluster when its execution ends badly.
+func SweepHandler(env *deployment.Env) invoke.Handler {
+	return invoke.JSON(env, func(ctx context.Context, in sweepEvent) (struct{}, error) {
+		if in.Detail.Execution == "" {
+			return struct{}{}, sweep(ctx, env)
+		}
+		return struct{}{}, afterExecution(ctx, env, in)
+	})
+}
+
+func afterExecution(ctx context.Context, env *deployment.Env, in sweepEvent) error {
+	var input workflow.Input
+	_ = json.Unmarshal([]byte(in.Detail.Input), &input) // With such input, the execution never took a lock.
+	if input.Cluster == "" {
+		return nil
+	}
+	id, err := registry.Registry{Table: env.Store}.Resolve(ctx, input.Cluster)
+	if errors.Is(err, registry.ErrNotFound) {
+		id = input.Cluster
+	} else if err != nil {
+		return err
+	}
+	known, _, err := state.Items.Get(ctx, env.Store, id)
+	// One that failed before taking the lock waits for the schedule. Starting another at once could loop without end.
+	if err != nil || known.Lock == nil || known.Lock.Execution != in.Detail.Execution {
+		return err
+	}
+	// The event may be late, and the execution redriven since, so its status is asked for again.
+	if free, err := lock.ReleaseDead(ctx, env, id, *known.Lock); err != nil || !free {
+		return err
+	}
+	return Cluster(ctx, env, id)
+}
+
+// sweep is the scheduled work: catching up, archiving the audit log, and the metrics.
+func sweep(ctx context.Context, env *deployment.Env) error {
+	entries, unreadable, err := registry.Registry{Table: env.Store}.List(ctx)
+	if err != nil {
+		return err
+	}
+	metrics := map[notify.Metric]float64{notify.ClustersFailing: float64(len(unreadable)), notify.Clusters: 0, notify.RunsActive: 0, notify.RunsStalled: 0}
+	for _, entry := range entries {
+		if inService(entry) {
+			count(metrics, entry.State)
+		}
+	}
+	if err = errors.Join(catchUp(ctx, env, entries, unreadable), env.AuditLog().Seal(ctx)); err == nil {
+		metrics[notify.Sweeps] = 1
+	}
+	notify.Measure(env, metrics)
+	return err
+}
+
+// catchUp does all that an event should have done, and what is due at a time:
+// it frees the locks of dead runs, and starts missed runs and retries.
+func catchUp(ctx context.Context, env *deployment.Env, entries []registry.Entry, unreadable []registry.Unreadable) error {
+	var ids []string
+	for _, entry := range entries {
+		if inService(entry) {
+			ids = append(ids, entry.Cluster.ID)
+		}
+	}
+	for _, item := range unreadable {
+		ids = append(ids, item.ID)
+	}
+	return errors.Join(
+		reclaimSlots(ctx, env, entries),
+		each(ctx, env, ids, visit),
+		rollout.EnsureAll(ctx, env),
+	)
+}
+
+func inService(entry registry.Entry) bool {
+	return entry.Lifecycle() != cluster.Decommissioned || entry.State.Lock != nil
+}
+
+func count(metrics map[notify.Metric]float64, known state.Cluster) {
+	metrics[notify.Clusters]++
+	if len(known.Status.Problems) > 0 {
+		metrics[notify.ClustersFailing]++
+	}
+	if known.Lock != nil {
+		metrics[notify.RunsActive]++
+		if stalled(*known.Lock) {
+			metrics[notify.RunsStalled]++
+		}
+	}
+}
+
+// A run that waits for a person or a maintenance window has ended, so any long wait here is an unintended one.
+func stalled(held state.Lock) bool { return time.Since(held.MovedAt) > stalledAfter }
+
+func visit(ctx context.Context, env *deployment.Env, id string) error {
+	situation, err := target.Load(ctx, env.Store, id)
+	if err != nil {
+		return err
+	}
+	held := situation.State.Lock
+	if held == nil {
+		if err := consider(ctx, env, situation); !errors.Is(err, deployment.ErrNameUsed) {
+			return errors.Join(err, checkDrift(ctx, env, situation))
+		}
+		return Cluster(ctx, env, id)
+	}
+	free, err := lock.ReleaseDead(ctx, env, id, *held)
+	switch {
+	case err != nil:
+		return err
+	case free:
+		return Cluster(ctx, env, id)
+	case !stalled(*held) || held.Stalled:
+		return nil
+	}
+	blocker, _ := situation.State.Status.Conditions.Get(cluster.ReadyCondition)
+	notify.Stall(ctx, env, id, situation.Alias(), *held, blocker.Message)
+	_, err = state.Items.Update(ctx, env.Store, id, func(known *state.Cluster) error {
+		if known.HeldBy(held.Run) {
+			known.Lock.Stalled = true
+		}
+		return nil
+	})
+	return err
+}
+
+// checkDrift starts a dry run for an idle cluster whose drift check is due. It takes no lock, so it holds up no change.
+func checkDrift(ctx context.Context, env *deployment.Env, situation target.Situation) error {
+	now, known := time.Now(), situation.State
+	if !known.DriftDue(situation.ID, now) {
+		return nil
+	}
+	if aim, held := situation.Pick(env.Filter); held != nil || aim.Workflow != workflow.Provision || aim.Revision != known.Applied.Revision {
+		return nil //nolint:nilerr // A cluster that is held or about to change is not checked.
+	}
+	// Two sweeps that see the same state start one execution.
+	digest := blob.Digest(fmt.Appendf(nil, "%s %d %d", situation.ID, known.Applied.At.UnixNano(), known.Review.Drift.StartedAt.Unix()))
+	name := fmt.Sprintf("%s-drift-%s", workflow.SafeName(situation.Alias(), 36), digest[:12])
+	input := workflow.Input{Format: workflow.Format, Cluster: situation.ID, CheckDrift: true}
+	if _, err := env.Workflows.Start(ctx, workflow.Provision, name, input); err != nil && !errors.Is(err, deployment.ErrNameUsed) {
+		return fmt.Errorf("starting a drift check for cluster %s: %w", situation.ID, err)
+	}
+	_, err := state.Items.Update(ctx, env.Store, situation.ID, func(known *state.Cluster) error {
+		known.Review.Drift.StartedAt = now.UTC()
+		return nil
+	})
+	return err
+}

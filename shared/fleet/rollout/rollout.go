@@ -1,0 +1,177 @@
+// Package rollout takes a channel's new snapshot to its clusters wave by wave, and stops at the first sign of harm.
+//
+// A rollout does not run clusters. It admits them to the snapshot, and watches the table. Until it
+// finishes, every cluster that it has not admitted stays on the channel's baseline, whatever else starts a run.
+package rollout
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/store"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+)
+
+// Items is the table's kind for the latest rollout of each channel.
+var Items = store.Declare[Rollout]("rollout", 1)
+
+// Status is where a rollout stands.
+type Status string
+
+// The statuses. Only Running and RollingBack have an execution.
+const (
+	Running     Status = "running"
+	Paused      Status = "paused"
+	Halted      Status = "halted"
+	RollingBack Status = "rolling-back"
+	RolledBack  Status = "rolled-back"
+	Aborted     Status = "aborted"
+	Finished    Status = "finished"
+)
+
+func (s Status) active() bool { return s == Running || s == RollingBack }
+
+// Rollout is the progress of one snapshot. Its size hardly grows with the fleet.
+type Rollout struct {
+	Release channel.Release `json:"release"`
+	Status  Status          `json:"status"`
+	// Message says what it waits for, or why it stopped.
+	Message string `json:"message,omitempty"`
+	// Expedited is the reason for skipping soaks and maintenance windows.
+	Expedited string `json:"expedited,omitempty"`
+
+	// Run is the name of the one execution that may advance it. Starts makes such names unique.
+	Run    string `json:"run,omitempty"`
+	Starts int    `json:"starts,omitempty"`
+
+	// Roster is the digest of the policy and the members. Marks has one Mark for each member.
+	Roster string `json:"roster,omitempty"`
+	Marks  string `json:"marks,omitempty"`
+	// Notes say, by cluster ID, why a member failed or was skipped.
+	Notes map[string]string `json:"notes,omitempty"`
+
+	Wave int `json:"wave"`
+	// Enrolled is false until the members of Wave have been chosen.
+	Enrolled bool `json:"enrolled,omitempty"`
+	// Promoted asks the next pass to leave the wave as it is.
+	Promoted bool `json:"promoted,omitempty"`
+	Soak     Soak `json:"soak,omitzero"`
+}
+
+// Soak is the watch over a wave whose clusters have all been updated.
+type Soak struct {
+	Until time.Time `json:"until"`
+	// Next is the member at which the round of health checks goes on.
+	Next int `json:"next,omitempty"`
+	// Suspects are the clusters, by ID, that were unwell at the last pass.
+	Suspects map[string]Suspicion `json:"suspects,omitempty"`
+}
+
+// Suspicion is a trouble that has not yet lasted long enough to count.
+type Suspicion struct {
+	Trouble string    `json:"trouble"`
+	Since   time.Time `json:"since"`
+}
+
+// Mark is what has become of a member.
+type Mark byte
+
+const (
+	pending  Mark = '.'
+	updating Mark = 'u'
+	done     Mark = 'd'
+	failed   Mark = 'f'
+	// stillFailing was failing before, so its failure says nothing about the snapshot.
+	stillFailing Mark = 'g'
+	skipped      Mark = 's'
+	withdrawn    Mark = 'w'
+	// upgraded keeps the snapshot in a rollback, as it has another Kubernetes version by now.
+	upgraded Mark = 'k'
+)
+
+func (m Mark) String() string {
+	return map[Mark]string{
+		pending: "pending", updating: "updating", done: "done", failed: "failed",
+		stillFailing: "still-failing", skipped: "skipped", withdrawn: "rolled-back", upgraded: "upgraded",
+	}[m]
+}
+
+const (
+	mostNotes   = 100
+	longestNote = 400
+)
+
+func (r *Rollout) mark(i int) Mark { return Mark(r.Marks[i]) }
+
+func (r *Rollout) set(i int, member Member, mark Mark, note string) {
+	r.Marks = r.Marks[:i] + string(rune(mark)) + r.Marks[i+1:]
+	delete(r.Notes, member.ID)
+	// Failures have room of their own, so that many skipped clusters cannot hide one.
+	if note != "" && (len(r.Notes) < mostNotes || mark == failed && len(r.Notes) < 2*mostNotes) {
+		if r.Notes == nil {
+			r.Notes = map[string]string{}
+		}
+		r.Notes[member.ID] = fault.Shorten(note, longestNote)
+	}
+}
+
+// RosterKind is where rosters are kept in the blob store.
+const RosterKind = "rosters"
+
+// Roster says who is in which wave. It is made anew as each wave begins.
+type Roster struct {
+	Format  int      `json:"format"`
+	Policy  Policy   `json:"policy"`
+	Default bool     `json:"default,omitempty"`
+	Members []Member `json:"members"`
+}
+
+// Member is one cluster of a rollout.
+type Member struct {
+	ID      string `json:"id"`
+	Alias   string `json:"alias"`
+	Account string `json:"account"`
+	Region  string `json:"region"`
+	Wave    int    `json:"wave"`
+}
+
+func (r Roster) save(ctx context.Context, blobs blob.Store) (string, error) {
+	r.Format = 1
+	content, err := json.Marshal(r)
+	if err != nil {
+		return "", err
+	}
+	return blobs.Put(ctx, RosterKind, content)
+}
+
+func loadRoster(ctx context.Context, blobs blob.Store, digest string) (roster Roster, err error) {
+	if digest == "" {
+		return roster, nil
+	}
+	content, err := blobs.Get(ctx, RosterKind, digest)
+	if err != nil {
+		return roster, fmt.Errorf("fetching the rollout's members: %w", err)
+	}
+	if err := json.Unmarshal(content, &roster); err != nil {
+		return roster, fmt.Errorf("reading the rollout's members: %w", err)
+	}
+	if roster.Format > 1 {
+		return roster, fault.Invalid("NewerFormat", "the rollout's members have format %d: upgrade Slipway", roster.Format)
+	}
+	return roster, nil
+}
+
+// inWave lists the indexes of the current wave's members that have the mark.
+func (r *Rollout) inWave(roster Roster, mark Mark) []int {
+	var found []int
+	for i, member := range roster.Members {
+		if member.Wave == r.Wave && r.mark(i) == mark {
+			found = append(found, i)
+		}
+	}
+	return found
+}

@@ -1,0 +1,92 @@
+// Package rolloutstep is the one step of the rollout workflow. It is apart from package rollout
+// because it reads clusters, and the small functions that start rollouts should link no Kubernetes client.
+package rolloutstep
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/cloud/health"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/invoke"
+	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/dispatch"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+)
+
+const (
+	longestWait = 30
+	// A poll costs 9 history events, and 3 more for each of up to 7 retries.
+	pollsPerExecution = 750
+	checkTimeout      = 30 * time.Second
+)
+
+// Handler observes real clusters and alarms.
+func Handler(env *deployment.Env) invoke.Handler {
+	return HandlerWith(env,
+		func(ctx context.Context, s target.Situation) []string { return troubles(ctx, env, s) },
+		func(ctx context.Context, alarms []string) ([]string, error) {
+			return health.Firing(ctx, env.AWS, alarms)
+		})
+}
+
+// HandlerWith takes the reading of clusters and of alarms as functions.
+func HandlerWith(env *deployment.Env, troubles func(context.Context, target.Situation) []string, firing func(context.Context, []string) ([]string, error)) invoke.Handler {
+	world := rollout.World{Troubles: troubles, Firing: firing, Dispatch: func(ctx context.Context, id string) error { return dispatch.Cluster(ctx, env, id) }}
+	return invoke.JSON(env, func(ctx context.Context, request workflow.RolloutRequest) (workflow.RolloutPayload, error) {
+		var in workflow.RolloutPayload
+		if json.Unmarshal(request.State, &in) != nil || in.Channel == "" || in.Format > workflow.Format {
+			return in, fault.Invalid("BadInput", `start the workflow with {"channel": "<name>"}`)
+		}
+		name := workflow.NameOf(request.Execution)
+		ctx = zerolog.Ctx(ctx).With().Str("channel", in.Channel).Str("run", name).Logger().WithContext(ctx)
+		result, err := rollout.Advance(ctx, env, world, in.Channel, name)
+		out := workflow.RolloutPayload{Format: workflow.Format, Channel: in.Channel, Outcome: workflow.Done, Reason: fault.Shorten(result.Reason, 400), Polls: in.Polls + 1}
+		switch {
+		case err != nil:
+			return out, err
+		case result.Done && in.Polls == 0:
+			// An execution that was started by hand makes sure that the rollout has one of its own.
+			return out, rollout.Ensure(ctx, env, in.Channel)
+		case result.Done:
+			return out, nil
+		case out.Polls >= pollsPerExecution:
+			return out, rollout.Continue(ctx, env, in.Channel, name)
+		}
+		out.Outcome, out.WaitSeconds = workflow.Wait, min(in.WaitSeconds+in.WaitSeconds/4+1, longestWait)
+		if result.Moving {
+			out.WaitSeconds = 1
+		}
+		return out, nil
+	})
+}
+
+func troubles(ctx context.Context, env *deployment.Env, s target.Situation) (found []string) {
+	if s.State.Applied == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	err := run.Observe(ctx, env, s, "health-check", func(r *run.Run) error {
+		client, err := r.Kube(ctx)
+		if err == nil {
+			found, err = health.Troubles(ctx, client)
+		}
+		for i := range found {
+			found[i] = fault.Printable(r.Masker.Text(found[i]))
+		}
+		return err
+	})
+	if err != nil {
+		// The cause's words differ from call to call, and a trouble's must not.
+		zerolog.Ctx(ctx).Warn().Err(err).Str("cluster", s.ID).Msg("checking the cluster's health")
+		return []string{rollout.Unreachable}
+	}
+	return found
+}

@@ -1,0 +1,96 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/config/channel"
+	"github.com/slipway-dev/slipway/shared/config/deployment"
+	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+)
+
+// Ensure gives a channel's newest snapshot a rollout, and a rollout with work to do an execution.
+// Calling it again starts nothing more.
+func Ensure(ctx context.Context, env *deployment.Env, key string) error {
+	current, err := update(ctx, env, key, func(*Rollout) error { return nil })
+	if err != nil || !current.Status.active() {
+		return err
+	}
+	fleet, _, err := target.Fleets.Get(ctx, env.Store, target.FleetKey)
+	if err != nil || fleet.Paused != nil {
+		return err
+	}
+	if err := start(ctx, env, key, current); !errors.Is(err, deployment.ErrNameUsed) {
+		return err
+	}
+	return Continue(ctx, env, key, current.Run)
+}
+
+// Continue moves a rollout to a new execution, when run has ended or its history is filling up.
+func Continue(ctx context.Context, env *deployment.Env, key, run string) error {
+	current, err := update(ctx, env, key, func(r *Rollout) error {
+		if r.Run == run {
+			r.rename(key)
+		}
+		return nil
+	})
+	if err != nil || !current.Status.active() {
+		return err
+	}
+	return start(ctx, env, key, current)
+}
+
+func start(ctx context.Context, env *deployment.Env, key string, r Rollout) error {
+	if _, err := env.Workflows.Start(ctx, workflow.Rollout, r.Run, workflow.Input{Format: workflow.Format, Channel: key}); err != nil {
+		return fmt.Errorf("starting the rollout of channel %s: %w", key, err)
+	}
+	return nil
+}
+
+// update changes a channel's rollout, which it first replaces if a newer snapshot has come.
+func update(ctx context.Context, env *deployment.Env, key string, change func(*Rollout) error) (Rollout, error) {
+	return Items.Update(ctx, env.Store, key, func(r *Rollout) error {
+		if err := r.follow(ctx, env, key); err != nil {
+			return err
+		}
+		return change(r)
+	})
+}
+
+// follow makes r the rollout of the channel's newest snapshot.
+func (r *Rollout) follow(ctx context.Context, env *deployment.Env, key string) error {
+	head, _, err := channel.Heads.Get(ctx, env.Store, key)
+	switch {
+	case err != nil:
+		return err
+	case head.PublishedAt.Equal(r.Release.PublishedAt):
+	case head.Baseline != nil:
+		*r = Rollout{Release: head.Release, Status: Running, Message: "starting"}
+		r.rename(key)
+	default:
+		// A channel's first snapshot has no older one to stay on, and a dropped channel none at all.
+		*r = Rollout{}
+	}
+	return nil
+}
+
+// rename disowns the execution that has been advancing the rollout.
+func (r *Rollout) rename(key string) {
+	r.Starts++
+	unique := blob.Digest(fmt.Appendf(nil, "%s %d", key, r.Release.PublishedAt.UnixNano()))
+	r.Run = fmt.Sprintf("%s-%s-%d", workflow.SafeName(key, 50), unique[:12], r.Starts)
+}
+
+// EnsureAll is Ensure for every channel that has a rollout to do.
+func EnsureAll(ctx context.Context, env *deployment.Env) error {
+	heads, err := channel.Heads.All(ctx, env.Store)
+	for key, head := range heads {
+		if head.Baseline != nil {
+			err = errors.Join(err, Ensure(ctx, env, key))
+		}
+	}
+	return err
+}

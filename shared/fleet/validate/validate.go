@@ -1,0 +1,65 @@
+// Package validate finds what is wrong with a cluster's configuration before any run does.
+package validate
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/cloud/discovery"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+)
+
+// Cluster renders and parses every file for a cluster, and checks its settings and the channel's rollout policy.
+func Cluster(ctx context.Context, input render.Input) (*render.Report, error) {
+	report, err := render.Check(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	_, policyErr := rollout.PolicyOf(input.Channel)
+	// The channel's defaults may hold settings too.
+	report.Problems = slices.Concat(Problems(settings.Check(report.Cluster)), report.Problems, Problems(policyErr))
+	return report, nil
+}
+
+// Discover reads from a cluster's account the values that a run would, so that later checks can do without AWS.
+// They may be incomplete if the report has problems.
+func Discover(ctx context.Context, input render.Input, inAccount aws.Config, roots *x509.CertPool) (*render.Discovered, *render.Report, error) {
+	input.Discovered, input.Lookups = new(render.Discovered), discovery.NewLookups(inAccount)
+	renderer, err := render.New(ctx, input)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := (discovery.Foundation{Account: inAccount, Renderer: renderer, Discovered: input.Discovered}).Gather(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := discovery.Gather(ctx, inAccount, roots, renderer.Cluster(), input.ManageEtcd, input.Discovered); err != nil {
+		return nil, nil, err
+	}
+	// Only rendering shows which images and instance types the channel asks for.
+	report, err := renderer.Check(ctx)
+	input.Discovered.CandidateSubnets = nil
+	return input.Discovered, report, err
+}
+
+// Problems takes an error apart into one problem for each thing that it reports.
+func Problems(err error) render.Problems {
+	var problems render.Problems
+	if inFile, ok := errors.AsType[yamlfile.Problems](err); ok {
+		for _, problem := range inFile {
+			problems = append(problems, render.Problem{File: problem.File, Line: problem.Line, Message: problem.Message})
+		}
+	} else if err != nil {
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			problems = append(problems, render.Problem{Message: line})
+		}
+	}
+	return problems
+}

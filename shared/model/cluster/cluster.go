@@ -1,0 +1,127 @@
+// Package cluster holds the registry's records, in the shape that CLM gave them.
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Lifecycle is a record's lifecycle_status.
+type Lifecycle string
+
+// The stages of a cluster's life.
+const (
+	Requested             Lifecycle = "requested"
+	Creating              Lifecycle = "creating"
+	Ready                 Lifecycle = "ready"
+	DecommissionRequested Lifecycle = "decommission-requested"
+	Decommissioned        Lifecycle = "decommissioned"
+)
+
+// The providers that Slipway serves.
+const (
+	ProviderAWS = "zalando-aws"
+	ProviderEKS = "zalando-eks"
+)
+
+// UpdateBlockItem stops all work on a cluster while it is present, whatever its value.
+const UpdateBlockItem = "cluster_update_block"
+
+// EncryptedPrefix starts a config item that holds a KMS ciphertext in base64.
+const EncryptedPrefix = "aws:kms:"
+
+// Cluster is one record of the registry.
+type Cluster struct {
+	ID                    string            `json:"id"`
+	Alias                 string            `json:"alias"`
+	InfrastructureAccount string            `json:"infrastructure_account"`
+	Region                string            `json:"region"`
+	LocalID               string            `json:"local_id"`
+	Provider              string            `json:"provider"`
+	APIServerURL          string            `json:"api_server_url"`
+	Channel               string            `json:"channel"`
+	Environment           string            `json:"environment"`
+	CriticalityLevel      int32             `json:"criticality_level"`
+	LifecycleStatus       Lifecycle         `json:"lifecycle_status"`
+	Owner                 string            `json:"owner,omitempty"`
+	AccountName           string            `json:"account_name,omitempty"`
+	CreatedAt             time.Time         `json:"created_at,omitzero"`
+	ConfigItems           map[string]string `json:"config_items,omitempty"`
+	NodePools             []NodePool        `json:"node_pools,omitempty"`
+	Status                *Status           `json:"status,omitempty"`
+
+	// EKS2024 marks an EKS cluster that is named and tagged as in 2024. Rendering finds that out; no record holds it.
+	EKS2024 bool `json:"-"`
+	// NameTaken says that someone else's EKS cluster has the alias, so that tags with it prove nothing. No record holds it.
+	NameTaken bool `json:"-"`
+}
+
+// AccountID is the bare AWS account number.
+func (c *Cluster) AccountID() string { return strings.TrimPrefix(c.InfrastructureAccount, "aws:") }
+
+// IsEKS reports whether AWS runs the control plane.
+func (c *Cluster) IsEKS() bool { return c.Provider == ProviderEKS }
+
+// ManagesEtcd reports whether the cluster has an etcd stack, given whether its deployment manages those. EKS brings its own etcd.
+func (c *Cluster) ManagesEtcd(asked bool) bool { return asked && !c.IsEKS() }
+
+// Name is what the cluster is called in AWS tags: its alias on EKS, else its ID.
+func (c *Cluster) Name() string {
+	if c.IsEKS() {
+		return c.Alias
+	}
+	return c.ID
+}
+
+// EKSNames lists what the EKS cluster may be called: its alias, or the last part of its ID as in 2024.
+func (c *Cluster) EKSNames() []string {
+	return slices.Compact([]string{c.Alias, c.ID[strings.LastIndex(c.ID, ":")+1:]})
+}
+
+// EKSName is the one of EKSNames that the channel uses. If that is taken, it is the ID, which no EKS cluster can be called.
+func (c *Cluster) EKSName() string {
+	switch names := c.EKSNames(); {
+	case c.NameTaken:
+		return c.ID
+	case c.EKS2024:
+		return names[len(names)-1]
+	default:
+		return c.Alias
+	}
+}
+
+// Clone returns a copy that shares nothing with c. Its item maps are never nil.
+func (c *Cluster) Clone() *Cluster {
+	clone := *c
+	clone.ConfigItems = cloneItems(c.ConfigItems)
+	clone.NodePools = slices.Clone(c.NodePools)
+	for i, pool := range c.NodePools {
+		clone.NodePools[i].InstanceTypes = slices.Clone(pool.InstanceTypes)
+		clone.NodePools[i].ConfigItems = cloneItems(pool.ConfigItems)
+	}
+	if c.Status != nil {
+		status := *c.Status
+		status.Problems = slices.Clone(status.Problems)
+		status.Conditions = slices.Clone(status.Conditions)
+		status.Warnings = slices.Clone(status.Warnings)
+		clone.Status = &status
+	}
+	return &clone
+}
+
+func cloneItems(items map[string]string) map[string]string {
+	clone := make(map[string]string, len(items))
+	maps.Copy(clone, items)
+	return clone
+}
+
+// PoolNames lists the pools of every kind.
+func (c *Cluster) PoolNames() []string { return Names(c.NodePools) }
+
+// NetworkStackName names the stack of cluster/network.yaml.
+func (c *Cluster) NetworkStackName() string { return c.LocalID + "-network" }
+
+// SecurityStackName names the stack of cluster/security.yaml.
+func (c *Cluster) SecurityStackName() string { return c.LocalID + "-security" }

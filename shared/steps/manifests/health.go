@@ -1,0 +1,75 @@
+package manifests
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/engine/approval"
+	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/engine/step"
+	"github.com/slipway-dev/slipway/shared/model/lifecycle"
+	"github.com/slipway-dev/slipway/shared/model/settings"
+	"github.com/slipway-dev/slipway/shared/model/state"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
+)
+
+const needsHealth = "health"
+
+// Health judges the workloads that were waiting for what comes after the manifests: nodes, Karpenter pools and services.
+// It then does the deletions that have waited for them.
+var Health = step.Step{
+	Function: workflow.ApplyManifests, ID: "check-health", Condition: "WorkloadsHealthy", Timeout: 3 * time.Hour,
+	States: workflow.States{Task: "Check health", Question: "Workloads healthy?", Waiting: "Wait for workloads", IfNeeded: "Health to check?"},
+	// The step that applies the manifests asks for it too.
+	Optional: needsHealth, Needed: func(_ context.Context, in *step.Inputs) (bool, error) { return in.State().HealthDeferred, nil },
+	Work: func(in *step.Inputs) step.Work {
+		m := &manifests{in: in}
+		return step.Work{Notes: &m.notes, Summary: func() string { return "no workload is still awaited" }, Stages: []step.Stage{
+			{Section: step.Section{Name: approval.Objects, Title: "Manifests"}, Tasks: step.For(lifecycle.Manifests), Plan: m.judge},
+		}}
+	},
+}
+
+// isLaunch holds until a run first finishes.
+func isLaunch(in *step.Inputs) bool { return in.State().Applied == nil }
+
+func hasServices(in *step.Inputs) bool {
+	pools, _ := in.PoolSettings() // The run has checked them.
+	return slices.ContainsFunc(slices.Collect(maps.Values(pools)), func(own settings.Settings) bool { return len(own.Services) > 0 })
+}
+
+// deferrable reports whether a later step of the run may cure the ailment.
+func (m *manifests) deferrable(ailment applier.Ailment) bool {
+	own := m.in.Settings.Manifests
+	switch launch := isLaunch(m.in); {
+	// Components that are given an order are to be healthy in that order.
+	case launch && len(own.ComponentOrder) == 0:
+		return true
+	case ailment.Unplaced:
+		return launch || len(m.in.Cluster.KarpenterPools()) > 0
+	default:
+		return (launch || hasServices(m.in)) && (ailment.Stuck || m.notes.Objects.Clock.Waited() >= own.HealthTimeout/2)
+	}
+}
+
+func (m *manifests) noteVerdict(ctx context.Context, w step.Writers, deferred bool) error {
+	if deferred == m.in.State().HealthDeferred {
+		return nil
+	}
+	return w.Record(ctx, func(known *state.Footprint) { known.HealthDeferred = deferred })
+}
+
+// judge delivers the set once more. What that may delete is in the plan of the first delivery.
+func (m *manifests) judge(ctx context.Context) ([]step.Action, error) {
+	if !m.in.State().HealthDeferred || !m.in.Policy.Of(lifecycle.Manifests, "").Writes() {
+		return nil, nil
+	}
+	err := m.load(ctx)
+	return step.One(step.Action{
+		Changes: []plan.Change{{Action: plan.Update, Kind: "inventory of", Name: "the manifests", Incidental: true, Reason: "it notes which objects have become healthy"}},
+		Apply:   m.apply.Apply,
+	}, err)
+}

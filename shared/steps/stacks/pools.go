@@ -1,0 +1,126 @@
+package stacks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
+	"github.com/slipway-dev/slipway/shared/engine/deploy"
+	"github.com/slipway-dev/slipway/shared/engine/roll"
+	"github.com/slipway-dev/slipway/shared/engine/step"
+	"github.com/slipway-dev/slipway/shared/model/lifecycle"
+)
+
+// aimMasters precedes the pools, as a master of the new version can be launched as soon as its pool's stack is updated.
+func (s *stacks) aimMasters(context.Context) ([]step.Action, error) {
+	masters, wanted := s.in.Cluster.MasterPools(), s.in.State().Lock.Kubernetes
+	if wanted == "" {
+		return nil, nil
+	}
+	var actions []step.Action
+	for _, pool := range masters {
+		actions = append(actions, step.Action{Instances: []string{pool}, Apply: func(ctx context.Context, w step.Writers) (progress.Result, error) {
+			return step.Done, w.ReachKubernetes(ctx, wanted)
+		}})
+	}
+	return actions, nil
+}
+
+// pools also uploads the files of Karpenter pools, which have no stack.
+func (s *stacks) pools(ctx context.Context) (stages []step.Stage, _ error) {
+	in := s.in
+	if err := in.ReadOutputs(ctx); in.Excuses(ctx, err, lifecycle.NodePools) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, pool := range in.Cluster.Pools() {
+		rendered, err := in.Renderer.Pool(ctx, pool.Name)
+		if err != nil {
+			return nil, err
+		}
+		parts := []step.Stage{deploy.Files(in, "pool "+pool.Name, rendered.Files)}
+		if !pool.IsKarpenter() {
+			spec, err := cloudformation.Pool(in.Cluster, pool, rendered.Stack)
+			if err != nil {
+				return nil, err
+			}
+			p := &poolStack{Stack: s.stack(spec, rendered.Stack), pool: pool.Name, nodes: roll.OfStacks(in)}
+			if s.notes.Shelters[pool.Name] == nil {
+				s.notes.Shelters[pool.Name] = &roll.Shelter{}
+			}
+			p.Files, p.Guard, p.Foresee, p.After, p.shelter = rendered.Files, p.guard, p.foresee, p.restore, s.notes.Shelters[pool.Name]
+			if len(spec.Template.Tree().OfType(cloudformation.NodeGroupType)) > 0 {
+				p.During, p.Failed = p.during, p.explainFailure
+			}
+			verify := step.Stage{Tasks: step.For(lifecycle.NodePools), Instances: []string{pool.Name}, Plan: p.verify}
+			parts = append(parts, p.Stage(in, lifecycle.NodePools, pool.Name), verify)
+		}
+		stages = append(stages, step.Stage{Subject: in.Cluster.PoolStackName(pool.Name), Parts: func(context.Context) ([]step.Stage, error) { return parts, nil }})
+	}
+	return stages, nil
+}
+
+// poolStack is a stack whose update must end no node that has not been drained.
+type poolStack struct {
+	deploy.Stack
+	pool  string
+	nodes roll.Session
+	// effects are those of the planned update, by group.
+	effects map[string]nodegroup.Effect
+	shelter *roll.Shelter
+	// held is what keeps the provider from draining. It is nil until it has been looked up.
+	held *[]string
+}
+
+func (p *poolStack) groups(ctx context.Context) ([]nodegroup.Group, error) {
+	groups, err := p.nodes.Groups(ctx)
+	return slices.DeleteFunc(groups, func(g nodegroup.Group) bool { return g.Pool != p.pool }), err
+}
+
+func (p *poolStack) guard(ctx context.Context, decision *cloudformation.Decision, update *step.Action) (before []step.Action, _ error) {
+	if decision.Action != cloudformation.Update {
+		return nil, nil
+	}
+	groups, err := p.groups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	update.Warnings, p.effects = p.Spec.Warnings(), map[string]nodegroup.Effect{}
+	maxima := map[string]int{}
+	for _, group := range groups {
+		effect := group.Kind.Foresee(group, decision)
+		if p.effects[group.Name], update.Refusal = effect, cmp.Or(update.Refusal, effect.Refusal); effect.Max != nil {
+			maxima[group.LogicalID] = *effect.Max
+		}
+		if effect.Replaces != "" {
+			update.Disrupts = step.Disruption{What: fmt.Sprintf("the update that has EKS replace the nodes of pool %s (%s)", p.pool, effect.Replaces), Pools: []string{p.pool}}
+			before = append(before, p.replacement(ctx, group, effect))
+		}
+	}
+	if update.Refusal != nil {
+		return nil, nil //nolint:nilerr // The action carries the refusal.
+	}
+	room, err := p.nodes.MakeRoom(ctx, p.pool, maxima)
+	// These are all for the update's sake, so they are held back with it.
+	before = append(before, room)
+	for i := range before {
+		before[i].Disrupts = update.Disrupts
+	}
+	return before, err
+}
+
+func (p *poolStack) foresee(_ context.Context, _ cloudformation.Action, preview cloudformation.Preview) error {
+	groups := map[string]nodegroup.Group{}
+	for name, effect := range p.effects {
+		if effect.After != nil {
+			groups[name] = effect.After(preview)
+		}
+	}
+	p.nodes.In.Ahead.ChangePool(p.pool, groups)
+	return nil
+}

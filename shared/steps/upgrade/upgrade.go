@@ -1,0 +1,125 @@
+// Package upgrade recognises a change of Kubernetes version, and says whether it may be made.
+// The stacks and the roll carry it out.
+package upgrade
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
+	"github.com/slipway-dev/slipway/shared/cloud/controlplane"
+	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/config/source"
+	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/engine/step"
+	"github.com/slipway-dev/slipway/shared/model/lifecycle"
+)
+
+// Step has no function. A run whose versions may change is planned before its first write, and ends there if this step refuses.
+var Step = step.Step{
+	Check: notice,
+	Work: func(in *step.Inputs) step.Work {
+		return step.Stages(step.Stage{
+			Section: step.Section{Name: "kubernetes", Title: "Kubernetes version"},
+			Plan:    func(ctx context.Context) ([]step.Action, error) { return examine(ctx, in) },
+		})
+	},
+}
+
+// notice cannot reach the API server. If any declared version may not be the one that runs, it has the run planned first.
+func notice(ctx context.Context, in *step.Inputs, journal step.Journal) error {
+	report, err := in.Checked(ctx)
+	if err != nil {
+		return err
+	}
+	declared, known := declare(in, report.Files), in.State()
+	// The version of a cluster that cannot have workloads yet may still be corrected freely.
+	hasServed := known.Applied != nil || in.Pin.Discovered.Values.ClusterStackOutputs != nil
+	if known.Launch != nil {
+		hasServed = known.Launch.APIAnswered
+	}
+	now, err := in.ControlPlane.Baseline(ctx, controlplane.Parse(known.Kubernetes), hasServed)
+	if err == nil {
+		err = journal.ReachKubernetes(ctx, now.Reached.String())
+	}
+	check := now.Live && declared.ControlPlane != 0 && declared.ControlPlane != now.Running ||
+		slices.ContainsFunc(declared.Groups, func(g controlplane.Group) bool {
+			return g.Version != 0 && g.Version != cmp.Or(now.Running, declared.ControlPlane)
+		})
+	if err != nil || !check && declared.ControlPlane == 0 {
+		return err
+	}
+	return journal.AimAtKubernetes(ctx, declared.ControlPlane.String(), check)
+}
+
+// declare reads the rendered files, but for those that the run's lifecycles keep it from applying.
+func declare(in *step.Inputs, files []render.File) (declared Declared) {
+	declared.ControlPlane, declared.Source = in.ControlPlane.Declared(files, in.Policy)
+	for _, file := range files {
+		pool, isStack := strings.CutSuffix(strings.TrimPrefix(file.Path, "node-pools/"), "/stack.yaml")
+		if !isStack || !strings.Contains(file.Text, cloudformation.NodeGroupType) || !in.Policy.Of(lifecycle.NodePools, pool).Writes() {
+			continue
+		}
+		tree := cloudformation.ParseTree(file.Text)
+		for _, id := range tree.OfType(cloudformation.NodeGroupType) {
+			declared.Groups = append(declared.Groups, controlplane.Group{Pool: pool, LogicalID: id, Version: controlplane.Parse(tree.Property(id, "Version"))})
+		}
+	}
+	return declared
+}
+
+func examine(ctx context.Context, in *step.Inputs) ([]step.Action, error) {
+	known := in.State()
+	if !known.Lock.CheckVersions {
+		return nil, nil
+	}
+	report, err := in.Checked(ctx)
+	if err != nil {
+		return nil, err
+	}
+	declared, seen := declare(in, report.Files), Observed{}
+	if seen.Observed, err = in.ControlPlane.Observe(ctx, controlplane.Parse(known.Kubernetes), declared.ControlPlane); err != nil || seen.Busy != "" {
+		return step.One(step.Action{Busy: seen.Busy, Unseen: []string{"the versions are checked once stack " + seen.Busy + " has settled"}}, err)
+	}
+	if in.Policy.Of(lifecycle.Manifests, "").Writes() {
+		seen.Objects = objectsIn(report.Files)
+	}
+	verdict := Judge(declared, seen)
+	in.Ahead.Kubernetes = verdict.From.String()
+	actions := []step.Action{{Warnings: slices.Concat(verdict.Warnings, seen.Warnings)}}
+	if verdict.Changes() {
+		reason := fmt.Sprintf("Kubernetes %s to %s, before any node; it is never rolled back", verdict.From, verdict.To)
+		if verdict.Passed > 0 {
+			reason += "; " + progress.Count(verdict.Passed, "upgrade insight") + " of EKS passed"
+		}
+		actions[0].Changes = []plan.Change{{Action: plan.Update, Kind: "control plane of", Name: in.Pin.Record.Alias, Destructive: true, Reason: reason}}
+	}
+	for _, refusal := range verdict.Refusals {
+		if in.Settings.CheckUpgrades {
+			actions = append(actions, step.Action{Refusal: refusal})
+		} else {
+			actions[0].Warnings = append(actions[0].Warnings, fmt.Sprintf("passed over, as slipway_check_upgrades is false: %v", refusal))
+		}
+	}
+	return actions, ctx.Err()
+}
+
+// objectsIn reads the manifests among files that have passed the channel's check.
+func objectsIn(files []render.File) (all []source.Object) {
+	for _, file := range files {
+		if path.Base(path.Dir(path.Dir(file.Path))) != "manifests" {
+			continue
+		}
+		objects, _ := source.Parse("", file.Name, []byte(file.Text))
+		for _, object := range objects {
+			object.Line = file.SourceLine(object.Line)
+			all = append(all, object)
+		}
+	}
+	return all
+}

@@ -31,6 +31,8 @@ var (
 		"moto=" + motoVersion, "flask", "flask-cors", "antlr4-python3-runtime", "jsonpath-ng", "docker-py", "graphql-core", "cfn-lint",
 	}}
 	node = group{"nodejs", []string{"nodejs=22"}}
+	// Tests compare Slipway's add-ons with what these give.
+	packaging = group{"packaging", []string{"kubernetes-helm=4.2.0", "kustomize=5.8.1"}}
 )
 
 // The programs that Find knows.
@@ -39,6 +41,8 @@ var (
 	ControllerManager = Program{"kube-controller-manager", kubernetes}
 	Scheduler         = Program{"kube-scheduler", kubernetes}
 	Kubectl           = Program{"kubectl", kubernetes}
+	Helm              = Program{"helm", packaging}
+	Kustomize         = Program{"kustomize", packaging}
 	// Node has npm and npx beside it.
 	Node = Program{"node", node}
 

@@ -24,6 +24,8 @@ type Report struct {
 	Assumed Discovered
 	// Objects counts the Kubernetes objects in the manifests.
 	Objects int
+	// Addons have their addon.yaml and values checked. Package build makes their objects.
+	Addons []Addon
 	// ExtraStacks are those that the cf-manifests make or delete.
 	ExtraStacks []string
 }
@@ -67,6 +69,7 @@ func (p *pass) check() (*Report, error) {
 		}
 	})
 	objects := p.checkManifests()
+	addons := p.addons()
 	p.declaredSecrets()
 	p.services(nil)
 	p.adviseOnSecrets()
@@ -77,7 +80,7 @@ func (p *pass) check() (*Report, error) {
 	slices.Sort(p.standIns)
 	return &Report{
 		Cluster: p.Cluster(), Files: p.files, Problems: p.problems.merged(), Warnings: p.warnings.merged(),
-		StandIns: p.standIns, Assumed: p.discovered, Objects: objects, ExtraStacks: extraStacks,
+		StandIns: p.standIns, Assumed: p.discovered, Objects: objects, Addons: addons, ExtraStacks: extraStacks,
 	}, nil
 }
 

@@ -14,42 +14,46 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-dev/slipway/shared/base/blob"
 	"github.com/slipway-dev/slipway/shared/base/fault"
 )
 
 const (
-	archiveFormat = 1
-	indexName     = "snapshot.json"
+	// A snapshot is written in the earliest format that can hold it, so an upgrade changes no digest.
+	plainFormat  = 1
+	addonsFormat = 2
+	indexName    = "snapshot.json"
 )
 
 type index struct {
-	Format  int      `json:"format"`
-	Sources []Source `json:"sources"`
+	Format  int              `json:"format"`
+	Sources []Source         `json:"sources"`
+	Copies  map[string]*Copy `json:"copies,omitempty"`
 }
 
-// Encode packs the snapshot as a tar.gz: an index, then each source's files in a folder
+// Encode packs the snapshot as a tar.gz: an index, then each source's templates in a folder
 // named after its position. Equal snapshots give equal bytes.
 func (s *Snapshot) Encode() ([]byte, error) {
-	head, err := json.Marshal(index{Format: archiveFormat, Sources: s.Sources})
+	if err := s.CheckSize(); err != nil {
+		return nil, err
+	}
+	format := plainFormat
+	if len(s.contents()) > 0 {
+		format = addonsFormat
+	}
+	head, err := json.Marshal(index{Format: format, Sources: s.Sources, Copies: s.Copies})
 	if err != nil {
 		return nil, err
 	}
 	var packed bytes.Buffer
 	compressed := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(compressed)
-	add := func(name, text string) error {
-		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(text))}); err != nil {
-			return fmt.Errorf("packing %s: %w", name, err)
-		}
-		_, err := io.WriteString(archive, text)
-		return err
-	}
-	if err := add(indexName, string(head)); err != nil {
+	if err := addFile(archive, indexName, head); err != nil {
 		return nil, err
 	}
 	for i, source := range s.Sources {
 		for _, name := range slices.Sorted(maps.Keys(source.Files)) {
-			if err := add(strconv.Itoa(i)+"/"+name, source.Files[name]); err != nil {
+			if err := addFile(archive, strconv.Itoa(i)+"/"+name, []byte(source.Files[name])); err != nil {
 				return nil, err
 			}
 		}
@@ -58,11 +62,22 @@ func (s *Snapshot) Encode() ([]byte, error) {
 	return packed.Bytes(), err
 }
 
-// Decode unpacks what Encode made, within the limits on a channel.
-func Decode(packed []byte) (*Snapshot, error) {
+func addFile(archive *tar.Writer, name string, data []byte) error {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(data))}); err != nil {
+		return fmt.Errorf("packing %s: %w", name, err)
+	}
+	_, err := archive.Write(data)
+	return err
+}
+
+// Decode unpacks what Encode made, within the limits on a channel. The parts that it names are in blobs, and are not fetched yet.
+func Decode(packed []byte, blobs blob.Store) (*Snapshot, error) {
 	snapshot, err := unpack(packed)
 	if err != nil {
 		return nil, fault.Invalid(badChannel, "reading the channel snapshot: %w", err)
+	}
+	for _, content := range snapshot.contents() {
+		content.In(blobs)
 	}
 	return snapshot, nil
 }
@@ -90,17 +105,18 @@ func unpack(packed []byte) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	sources, err := readIndex(name, text)
+	snapshot, err := readIndex(name, text)
 	if err != nil {
 		return nil, err
 	}
+	sources := snapshot.Sources
 	used = budget{}
 	for {
 		name, text, err := next()
 		if errors.Is(err, io.EOF) {
 			// The checksum follows the archive. Without it, a cut upload could pass for a smaller channel.
 			_, err := io.Copy(io.Discard, io.LimitReader(compressed, 1<<20))
-			return &Snapshot{Sources: sources}, err
+			return snapshot, err
 		}
 		if err != nil {
 			return nil, err
@@ -114,16 +130,20 @@ func unpack(packed []byte) (*Snapshot, error) {
 	}
 }
 
-func readIndex(name string, text []byte) ([]Source, error) {
+func readIndex(name string, text []byte) (*Snapshot, error) {
 	var head index
 	if name != indexName || json.Unmarshal(text, &head) != nil || len(head.Sources) == 0 {
 		return nil, errors.New("it has no index: make it with `slipway channel push`")
 	}
-	if head.Format > archiveFormat {
-		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: upgrade Slipway", head.Format, archiveFormat)
+	if head.Format > addonsFormat {
+		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: upgrade Slipway", head.Format, addonsFormat)
 	}
 	for i := range head.Sources {
 		head.Sources[i].Files = map[string]string{}
 	}
-	return head.Sources, nil
+	if slices.Contains(slices.Collect(maps.Values(head.Copies)), nil) {
+		return nil, errors.New("its index is not well-formed")
+	}
+	snapshot := &Snapshot{Sources: head.Sources, Copies: head.Copies}
+	return snapshot, snapshot.CheckSize()
 }

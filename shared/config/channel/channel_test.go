@@ -97,7 +97,7 @@ func TestACutSnapshotNeverPassesForASmallerChannel(t *testing.T) {
 		t.Fatal(err)
 	}
 	for length := range len(packed) {
-		if _, err := Decode(bytes.Clone(packed[:length])); err == nil {
+		if _, err := Decode(bytes.Clone(packed[:length]), nil); err == nil {
 			t.Fatalf("%d of %d bytes were accepted", length, len(packed))
 		}
 	}

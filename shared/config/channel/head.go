@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
-// BlobKind is where snapshots are kept in the blob store.
+// BlobKind is where snapshots and their parts are kept in the blob store.
 const BlobKind = "snapshots"
 
 // Heads is the table's kind for where each channel points, keyed by Ref.Key.
@@ -82,6 +82,10 @@ func Publish(ctx context.Context, table store.Table, blobs blob.Store, key strin
 	if err != nil {
 		return Head{}, false, err
 	}
+	// The snapshot comes last, so that all it names is there before anyone can open it.
+	if err := snapshot.storeContents(ctx, Copies{Table: table, Blobs: blobs}); err != nil {
+		return Head{}, false, fmt.Errorf("channel %s: %w", key, err)
+	}
 	digest, err := blobs.Put(ctx, BlobKind, packed)
 	if err != nil {
 		return Head{}, false, fmt.Errorf("storing the snapshot of channel %s: %w", key, err)
@@ -103,11 +107,24 @@ func Publish(ctx context.Context, table store.Table, blobs blob.Store, key strin
 	return head, changed, err
 }
 
-// Open fetches a stored snapshot.
+func (s *Snapshot) storeContents(ctx context.Context, to Copies) error {
+	for _, ref := range slices.Sorted(maps.Keys(s.Copies)) {
+		if err := to.Keep(ctx, ref, s.Copies[ref]); err != nil {
+			return err
+		}
+	}
+	var folders []*Content
+	for _, source := range s.Sources {
+		folders = slices.AppendSeq(folders, maps.Values(source.Addons))
+	}
+	return storeParts(ctx, to.Blobs, folders, everyPart)
+}
+
+// Open fetches a stored snapshot, without its parts.
 func Open(ctx context.Context, blobs blob.Store, digest string) (*Snapshot, error) {
 	packed, err := blobs.Get(ctx, BlobKind, digest)
 	if err != nil {
 		return nil, fmt.Errorf("fetching channel snapshot %.12s: %w", digest, err)
 	}
-	return Decode(packed)
+	return Decode(packed, blobs)
 }

@@ -3,6 +3,7 @@ package channel
 import (
 	"context"
 	"path"
+	"strings"
 
 	"github.com/slipway-dev/slipway/shared/base/blob"
 	"github.com/slipway-dev/slipway/shared/base/treediff"
@@ -34,6 +35,14 @@ func (s *Snapshot) fields() treediff.Leaves {
 		for name, text := range source.Files {
 			fields[path.Join(source.Name, name)] = text
 		}
+		for name, content := range source.Addons {
+			if len(content.Parts) > 0 {
+				fields[path.Join(source.Name, addonsFolder, name)] = strings.Join(content.Parts, " ")
+			}
+		}
+	}
+	for ref, copied := range s.Copies {
+		fields[ref] = copied.Digest
 	}
 	return fields
 }

@@ -44,17 +44,19 @@ func Read(name, version string, tree fs.FS) (Source, error) {
 	if _, err := fs.Stat(tree, rootFolder); errors.Is(err, fs.ErrNotExist) {
 		return Source{}, fault.Invalid(badChannel, "there is no folder cluster/: name the folder that holds it")
 	}
-	walk := walker{tree: tree, files: map[string]string{}}
+	walk := walker{tree: tree, files: map[string]string{}, addons: budget{ofAddons: true}}
 	if err := walk.folder(rootFolder, 1); err != nil {
 		return Source{}, err
 	}
-	return Source{Name: name, Version: version, Files: walk.files}, nil
+	return NewSource(name, version, walk.files)
 }
 
 type walker struct {
 	tree  fs.FS
 	files map[string]string
 	used  budget
+	// addons counts the files of add-ons, which have limits of their own.
+	addons budget
 }
 
 func (w *walker) folder(dir string, depth int) error {
@@ -78,22 +80,26 @@ func (w *walker) folder(dir string, depth int) error {
 
 func (w *walker) entry(name string, depth int) error {
 	info, err := fs.Stat(w.tree, name)
+	used, ofAddon := &w.used, isAddonFile(strings.TrimPrefix(name, rootFolder+"/"))
+	if ofAddon {
+		used = &w.addons
+	}
 	switch {
-	case err != nil && !isYAML(name) && path.Ext(name) != "":
+	case err != nil && !ofAddon && !isYAML(name) && path.Ext(name) != "":
 		return nil // A stray link to a document; one without a suffix may stand for a whole component.
 	case err != nil:
 		return fault.Invalid(badChannel, "%s cannot be read; a link must be relative and lead to a file inside the channel: %w", name, err)
 	case info.IsDir():
-		if err := w.used.add(name, 0); err != nil {
+		if err := used.add(name, 0); err != nil {
 			return err
 		}
 		return w.folder(name, depth+1)
-	case !isYAML(name):
+	case !ofAddon && !isYAML(name):
 		return nil
 	case !info.Mode().IsRegular():
 		return fault.Invalid(badChannel, "%s is not a regular file", name)
 	}
-	if err := w.used.add(name, info.Size()); err != nil {
+	if err := used.add(name, info.Size()); err != nil {
 		return err
 	}
 	file, err := w.tree.Open(name)
@@ -101,11 +107,12 @@ func (w *walker) entry(name string, depth int) error {
 		return fault.Invalid(badChannel, "reading %s: %w", name, err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, MaxFileSize))
-	if err != nil {
+	var text strings.Builder
+	text.Grow(int(info.Size()))
+	if _, err := io.Copy(&text, io.LimitReader(file, info.Size())); err != nil {
 		return fault.Invalid(badChannel, "reading %s: %w", name, err)
 	}
-	w.files[strings.TrimPrefix(name, rootFolder+"/")] = string(text)
+	w.files[strings.TrimPrefix(name, rootFolder+"/")] = text.String()
 	return nil
 }
 
@@ -113,24 +120,29 @@ func isYAML(name string) bool { return path.Ext(name) == ".yaml" || path.Ext(nam
 
 // isLitter recognises what git, Emacs and macOS leave beside real files.
 func isLitter(name string) bool {
-	return name == ".git" || strings.HasPrefix(name, ".#") || strings.HasPrefix(name, "._")
+	return name == ".git" || name == ".DS_Store" || strings.HasPrefix(name, ".#") || strings.HasPrefix(name, "._")
 }
 
 type budget struct {
-	entries int
-	bytes   int64
+	ofAddons bool
+	entries  int
+	bytes    int64
 }
 
 func (b *budget) add(name string, size int64) error {
 	b.entries++
 	b.bytes += size
+	what, each, all := "YAML files", int64(MaxFileSize), int64(MaxTotalSize)
+	if b.ofAddons {
+		what, each, all = "add-on files", MaxAddonFileSize, MaxAddonsSize
+	}
 	switch {
-	case size > MaxFileSize:
-		return fault.Invalid(badChannel, "%s is larger than %d MiB: split it", name, MaxFileSize>>20)
-	case b.bytes > MaxTotalSize:
-		return fault.Invalid(badChannel, "the YAML files pass %d MiB in all, at %s", MaxTotalSize>>20, name)
+	case size > each:
+		return fault.Invalid(badChannel, "%s is larger than %d MiB: split it", name, each>>20)
+	case b.bytes > all:
+		return fault.Invalid(badChannel, "the %s pass %d MiB in all, at %s", what, all>>20, name)
 	case b.entries > MaxFiles:
-		return fault.Invalid(badChannel, "there are more than %d YAML files and folders, at %s", MaxFiles, name)
+		return fault.Invalid(badChannel, "there are more than %d %s and folders, at %s", MaxFiles, what, name)
 	}
 	return nil
 }

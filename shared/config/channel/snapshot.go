@@ -10,6 +10,8 @@ const DirectoryVersion = "<dir>"
 type Snapshot struct {
 	// Sources are in the order in which they were configured.
 	Sources []Source
+	// Copies holds the remote charts and bases that the add-ons name, by reference.
+	Copies map[string]*Copy
 }
 
 // Source is one repository or folder of a channel.
@@ -17,8 +19,10 @@ type Source struct {
 	Name string `json:"name"`
 	// Version is a commit's SHA, or DirectoryVersion.
 	Version string `json:"version"`
-	// Files holds the text of each YAML file by its path under cluster/.
+	// Files holds the text of each template by its path under cluster/: the YAML files, and of an add-on only addon.yaml and values.yaml.
 	Files map[string]string `json:"-"`
+	// Addons holds the other files of each entry of cluster/addons/. Snapshot.Addons reads them.
+	Addons map[string]*Content `json:"addons,omitempty"`
 }
 
 // Version is the config part of CLM's version string.

@@ -44,7 +44,7 @@ func (r *request) putChannel() (any, error) {
 		return nil, err
 	}
 
-	snapshot, err := channel.Decode(r.content)
+	snapshot, err := channel.Decode(r.content, r.env.Blobs)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package applier
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -115,6 +116,9 @@ func (p *pass) examine(ctx context.Context, watched *watched, items []*item, pat
 			verdict.Trouble = "it has no status yet"
 		default:
 			verdict = health.Of(seen.value, appliedAt(seen.value))
+			if phase, _, _ := unstructured.NestedString(seen.value.Object, "status", "phase"); p.options.ToCompletion && it.Kind == "Pod" && phase != string(corev1.PodSucceeded) {
+				verdict.Trouble = cmp.Or(verdict.Trouble, "it is still running")
+			}
 		}
 		if verdict.Trouble != "" {
 			ailments = append(ailments, Ailment{ID: it.ID, Verdict: verdict})

@@ -47,6 +47,10 @@ type Options struct {
 	AllowPruneAll bool
 	// Consents, if set, gives the same consent for single objects.
 	Consents func(ID) bool
+	// Retire says that the set is meant to be empty. Its size then needs no consent, each deletion is awaited, and the inventory goes last.
+	Retire bool
+	// Elsewhere, if set, names the other sets that have an object too. It is not pruned then, nor taken from one of them.
+	Elsewhere func(ID) []string
 	// Namespaces, if any, are the only ones that are written to. Cluster-wide objects are not limited.
 	Namespaces []string
 	// Order lists components, each applied before the next. The rest go where * stands, or last.
@@ -56,6 +60,8 @@ type Options struct {
 	RetryFor time.Duration
 	// HealthTimeout, if set, is how long to wait for the objects that this edition of the set has changed to become healthy.
 	HealthTimeout time.Duration
+	// ToCompletion has a Pod count as healthy only once it has succeeded.
+	ToCompletion bool
 	// Revision tells two editions apart whose objects are the same.
 	Revision string
 	// Defer, if set, says whether later work of the caller may cure an ailment. The wait then ends without a
@@ -99,6 +105,9 @@ func run(ctx context.Context, config *rest.Config, set Set, options Options, dry
 	p.options.InventoryNamespace = cmp.Or(options.InventoryNamespace, "kube-system")
 	if options.Mask == nil {
 		p.options.Mask = func(text string) string { return text }
+	}
+	if options.Elsewhere == nil {
+		p.options.Elsewhere = func(ID) []string { return nil }
 	}
 	if options.Budget > 0 {
 		p.stopAt = time.Now().Add(options.Budget)

@@ -20,6 +20,10 @@ const (
 	pageSize = 500
 	// A few lists of our own namespaces cost less than one of every namespace in the cluster.
 	mostNamespaceLists = 3
+
+	helmPolicyAnnotation = "helm.sh/resource-policy"
+	// eksManager applies the objects of EKS add-ons.
+	eksManager = "eks"
 )
 
 // liveObject is all that decisions need to know of an object in the cluster.
@@ -29,6 +33,7 @@ type liveObject struct {
 	mark, checksum  string
 	// ignore, keep, recreate and takeover are the users' annotations.
 	ignore, keep, recreate, takeover bool
+	helmKeeps, ofEKS                 bool
 	terminating, hasOwner            bool
 	finalizers                       []string
 	tracker                          tracker
@@ -48,6 +53,8 @@ func digest(object metav1.Object) *liveObject {
 		checksum:        annotations[checksumAnnotation],
 		ignore:          hasIgnore && !strings.EqualFold(ignore, "false"),
 		keep:            hasPrune && !strings.EqualFold(prune, "true"),
+		helmKeeps:       strings.EqualFold(strings.TrimSpace(annotations[helmPolicyAnnotation]), "keep"),
+		ofEKS:           slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == eksManager }),
 		recreate:        annotations[source.RecreateAnnotation] == "true",
 		terminating:     object.GetDeletionTimestamp() != nil,
 		hasOwner:        len(object.GetOwnerReferences()) > 0,

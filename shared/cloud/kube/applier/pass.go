@@ -169,6 +169,9 @@ func (p *pass) sync(ctx context.Context) error {
 	if err == nil && p.report.clean() && !heldBack {
 		p.inventory.rebase()
 	}
+	if p.report.Listed = len(p.inventory.records); err == nil && p.options.Retire && p.report.Listed == 0 {
+		return p.dropInventory(ctx)
+	}
 	return cmp.Or(err, p.saveInventory(ctx))
 }
 

@@ -37,6 +37,11 @@ func (p *pass) prepare(ctx context.Context, items []*item) error {
 		if it.live = seen.value; p.report.DryRun && p.removed[it.ID] {
 			it.live = nil
 		}
+		if holder := p.holderOf(it); holder != "" {
+			it.end(Unchanged, "set "+holder+" has it too, and applies it")
+			p.inventory.forget(it.ID)
+			continue
+		}
 		recorded, wasListed := p.inventory.records[it.ID]
 		it.decision = decide(situation{
 			id: it.ID, set: p.set.Name, checksum: it.checksum, replicas: it.object.Replicas, recorded: recorded, live: it.live,

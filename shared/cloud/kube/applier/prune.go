@@ -68,6 +68,7 @@ func (p *pass) prune(ctx context.Context) (heldBack bool) {
 
 func (p *pass) sweepRules() sweepRules {
 	rules := sweepRules{set: p.set.Name, namespaces: p.options.Namespaces, baseline: p.inventory.baseline, inventory: p.inventory.ID}
+	rules.retire, rules.elsewhere = p.options.Retire, p.options.Elsewhere
 	for _, it := range p.items {
 		rules.wanted = append(rules.wanted, it.ref)
 	}
@@ -124,7 +125,7 @@ func (p *pass) findLeftovers(ctx context.Context) []leftover {
 func (p *pass) remove(ctx context.Context, rules sweepRules, removals []*removal) {
 	pending := func(r *removal) bool { return r.change.Outcome == Pending }
 	assignTurns(removals)
-	for current := turnExtensions; current <= turnLast && slices.ContainsFunc(removals, pending); current++ {
+	for current := turnExtensions; current <= turnLast && (rules.retire || slices.ContainsFunc(removals, pending)); current++ {
 		batch := filter(removals, func(r *removal) bool { return r.turn == current })
 		concurrently(filter(batch, pending), func(r *removal) {
 			if !p.mayWrite(ctx) {
@@ -140,7 +141,7 @@ func (p *pass) remove(ctx context.Context, rules sweepRules, removals []*removal
 		holdsUp := func(r *removal) bool {
 			return pending(r) && (current == turnFinalized || r.turn > turnNamespaces && r.turn < turnLast)
 		}
-		p.confirm(ctx, batch, current > turnExtensions && current <= turnNamespaces && slices.ContainsFunc(removals, holdsUp))
+		p.confirm(ctx, batch, rules.retire || current > turnExtensions && current <= turnNamespaces && slices.ContainsFunc(removals, holdsUp))
 		if at := slices.IndexFunc(batch, func(r *removal) bool { return r.change.Outcome == Failed }); at >= 0 {
 			for _, r := range filter(removals, pending) {
 				r.change.Outcome, r.change.Prunable = Skipped, true

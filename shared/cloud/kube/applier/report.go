@@ -98,6 +98,8 @@ type Report struct {
 	AlreadyUnhealthy []Ailment `json:"alreadyUnhealthy,omitempty"`
 	// Deferred are those whose verdict Options.Defer has put off.
 	Deferred []Ailment `json:"-"`
+	// Listed counts the objects in the inventory at the end.
+	Listed int `json:"-"`
 	// Consent says why pruning was asked for and held back.
 	Consent string `json:"consentNeeded,omitempty"`
 	// Warnings come from the API server, such as for deprecated versions.

@@ -31,6 +31,14 @@ type sweepRules struct {
 	// wanted is the set, and inventory the place of its inventory.
 	wanted    []ref
 	inventory ID
+	retire    bool
+	// elsewhere may be nil.
+	elsewhere func(ID) []string
+}
+
+// IsLargeSweep reports whether so many deletions need consent for their number.
+func IsLargeSweep(doomed, owned int) bool {
+	return doomed > largeSweepObjects && doomed*100 > owned*largeSweepPercent
 }
 
 type fate int
@@ -89,9 +97,9 @@ func (r sweepRules) decide(leftovers []leftover) sweep {
 	}
 	owned := max(r.baseline, doomed)
 	switch {
-	case doomed > 0 && len(r.wanted) == 0:
+	case !r.retire && doomed > 0 && len(r.wanted) == 0:
 		s.wholesale, s.consent = true, fmt.Sprintf("the set is empty, so %s would be deleted", progress.Count(doomed, "object"))
-	case doomed > largeSweepObjects && doomed*100 > owned*largeSweepPercent:
+	case !r.retire && IsLargeSweep(doomed, owned):
 		s.wholesale, s.consent = true, fmt.Sprintf("%d of %d objects would be deleted, which is more than %d%%", doomed, owned, largeSweepPercent)
 	case len(precious) > 0:
 		s.consent = "data would be lost with " + progress.Names(precious)
@@ -119,6 +127,12 @@ func (r sweepRules) judge(l leftover) verdict {
 		return verdict{detail: ignoredLive}
 	case l.live.keep:
 		return verdict{detail: "it has " + source.PruneAnnotation + `: "false"`}
+	case l.live.helmKeeps:
+		return verdict{detail: "it has " + helmPolicyAnnotation + ": keep"}
+	case l.live.ofEKS:
+		return verdict{fate: fateForget, detail: "an EKS add-on manages it now, so it is left alone from now on"}
+	case r.elsewhere != nil && len(r.elsewhere(l.ID)) > 0:
+		return verdict{detail: "it moves to set " + r.elsewhere(l.ID)[0]}
 	}
 	return verdict{fate: fateDelete}
 }

@@ -1,0 +1,35 @@
+package applier
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// This file is about the sets of one channel, which come, go and hand objects to each other.
+
+// holderOf names the other set that has applied an item and still wants it, or returns "".
+func (p *pass) holderOf(it *item) string {
+	if it.live == nil {
+		return ""
+	}
+	if holder := setOf(it.ID, it.live); holder != "" && holder != p.set.Name && slices.Contains(p.options.Elsewhere(it.ID), holder) {
+		return holder
+	}
+	return ""
+}
+
+// dropInventory ends a retired set that has nothing left.
+func (p *pass) dropInventory(ctx context.Context) error {
+	if p.report.DryRun || p.inventory.resourceVersion == "" {
+		return nil
+	}
+	unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &p.inventory.resourceVersion}}
+	if err := p.client.core.Secrets(p.inventory.Namespace).Delete(ctx, p.inventory.Name, unchanged); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("deleting the inventory, %s: %w", p.inventory.ID, err)
+	}
+	return nil
+}

@@ -3,6 +3,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 )
 
 func TestARunIsReadyOnlyWhenItsWorkloadsAre(t *testing.T) {
@@ -12,17 +14,26 @@ func TestARunIsReadyOnlyWhenItsWorkloadsAre(t *testing.T) {
 	web := unbudgeted("web", 1, "")
 	crashing := strings.Replace(web, "start-after: 2s", `exit-code: "1"`, 1)
 
-	t.Log("a first launch is judged at its end")
+	t.Log("a first launch is judged at its end, and the stacks of post_apply wait for that")
+	_, err := cloudformation.NewFromConfig(s.aws).CreateStack(t.Context(), &cloudformation.CreateStackInput{
+		StackName: new("retired"), TemplateBody: new("Resources: {Queue: {Type: 'AWS::SQS::Queue'}}"),
+	})
+	s.must(err)
+	s.files["cf-manifests/cf-deletions.yaml"] = "post_apply: [{stackName: retired}]"
 	s.files[file] = crashing
 	s.push()
 	s.write()
 	s.fails("Deployment default/web", "pod web-", "CrashLoopBackOff")
 	s.contains(s.condition("WorkloadsHealthy"), "CrashLoopBackOff")
+	s.contains(s.stacks()["retired"], "CREATE_COMPLETE")
 
 	t.Log("the fix is not judged by the pods that it replaces")
 	s.files[file] = web
 	s.push()
 	s.succeeds()
+	if status, left := s.stacks()["retired"]; left {
+		t.Errorf("the stack of post_apply is %s", status)
+	}
 
 	t.Log("a later change is judged at once, and trying again does not make it pass")
 	s.files[file] = crashing

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/config/render"
 	"github.com/slipway-dev/slipway/shared/engine/approval"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/step"
@@ -29,6 +30,14 @@ var Health = step.Step{
 		m := &manifests{in: in}
 		return step.Work{Notes: &m.notes, Summary: func() string { return "no workload is still awaited" }, Stages: []step.Stage{
 			{Section: step.Section{Name: approval.Objects, Title: "Manifests"}, Tasks: step.For(lifecycle.Manifests), Plan: m.judge},
+			m.deleteStacksAfter(),
+			// Last, so that the deletions stay due however often the step is invoked.
+			step.Bookkeeping(func(ctx context.Context, w step.Writers) error {
+				if !m.verdictDue() {
+					return nil
+				}
+				return m.noteVerdict(ctx, w, false)
+			}),
 		}}
 	},
 }
@@ -62,9 +71,26 @@ func (m *manifests) noteVerdict(ctx context.Context, w step.Writers, deferred bo
 	return w.Record(ctx, func(known *state.Footprint) { known.HealthDeferred = deferred })
 }
 
+func (m *manifests) verdictDue() bool {
+	return m.in.State().HealthDeferred && m.in.Policy.Of(lifecycle.Manifests, "").Writes()
+}
+
+// deleteStacksAfter leaves the stacks of post_apply to the step that gives the verdict, since old pods may use them until then.
+func (m *manifests) deleteStacksAfter() step.Stage {
+	stage := m.deleteStacks(func(d render.StackDeletions) []string { return d.PostApply })
+	parts := stage.Parts
+	stage.Parts = func(ctx context.Context) ([]step.Stage, error) {
+		if deferred := m.in.State().HealthDeferred; deferred == m.mayDefer {
+			return nil, nil
+		}
+		return parts(ctx)
+	}
+	return stage
+}
+
 // judge delivers the set once more. What that may delete is in the plan of the first delivery.
 func (m *manifests) judge(ctx context.Context) ([]step.Action, error) {
-	if !m.in.State().HealthDeferred || !m.in.Policy.Of(lifecycle.Manifests, "").Writes() {
+	if !m.verdictDue() {
 		return nil, nil
 	}
 	err := m.load(ctx)

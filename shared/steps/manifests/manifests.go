@@ -36,7 +36,7 @@ var Step = step.Step{
 		early.Plan, apply.Plan, nodes.Plan = m.objects(&m.deleteBefore), m.objects(&m.apply), m.awaitNodes
 		return step.Work{Notes: &m.notes, Summary: m.notes.Objects.Summary, Stages: []step.Stage{
 			early, m.deleteStacks(func(d render.StackDeletions) []string { return d.PreApply }),
-			apply, m.deleteStacks(func(d render.StackDeletions) []string { return d.PostApply }),
+			apply, m.deleteStacksAfter(),
 			{Section: step.WithdrawalSection, Tasks: step.For(lifecycle.Manifests), Plan: m.recreateEntrances},
 			nodes,
 			step.Bookkeeping(func(_ context.Context, w step.Writers) error {
@@ -81,11 +81,12 @@ func (m *manifests) load(ctx context.Context) error {
 	options.AllowPruneAll, options.Budget = in.Options.AllowPruneAll, budget
 	options.Consents = func(id applier.ID) bool { return consents(id.Group, id.Kind, in.Mask(id.Path())) }
 	options.Revision = fmt.Sprint(in.Revision().Generation, in.Revision().Snapshot)
+	delivery := deliver.Delivery{In: in, Options: options, Notes: &m.notes.Objects}
 	if m.mayDefer {
-		options.Defer = m.deferrable
+		delivery.Options.Defer, delivery.Judged = m.deferrable, m.noteVerdict
 	}
 	set, err := deliver.Load(ctx, in.Renderer, options.Order)
-	m.deleteBefore, m.apply = deliver.Delivery{In: in, Options: options, Notes: &m.notes.Objects, Judged: m.noteVerdict}.Actions(set)
+	m.deleteBefore, m.apply = delivery.Actions(set)
 	m.loaded = err == nil
 	return err
 }

@@ -22,8 +22,10 @@ type Report struct {
 	StandIns []string
 	// Assumed are the discovered values with the stand-ins among them, but for images and instance types.
 	Assumed Discovered
-	// Objects counts the Kubernetes objects in the manifests.
-	Objects int
+	// Objects are the Kubernetes objects in the manifests, and PoolObjects those of the Karpenter pools.
+	Objects, PoolObjects []source.Object
+	// Stacks are the CloudFormation templates that could be parsed, in no order.
+	Stacks []*Stack
 	// Addons have their addon.yaml and values checked. Package build makes their objects.
 	Addons []Addon
 	// ExtraStacks are those that the cf-manifests make or delete.
@@ -32,6 +34,11 @@ type Report struct {
 
 // Err returns the problems as an invalid-input fault, or nil if there are none.
 func (r *Report) Err() error { return r.Problems.Err() }
+
+// Add takes in what further checks have found.
+func (r *Report) Add(problems, warnings Problems) {
+	r.Problems, r.Warnings = slices.Concat(r.Problems, problems).merged(), slices.Concat(r.Warnings, warnings).merged()
+}
 
 // Check is New followed by Renderer.Check, except that it goes on past problems in the defaults.
 func Check(ctx context.Context, in Input) (*Report, error) {
@@ -60,12 +67,13 @@ func (p *pass) check() (*Report, error) {
 		_, err := source.ParseDeletions(file.Name, []byte(file.Text))
 		p.failIn(file, err)
 	}
+	poolObjects := make([][]source.Object, len(p.resolved.NodePools))
 	inParallel(len(p.resolved.NodePools), func(i int) {
 		if p.resolved.LeavesOut(p.resolved.NodePools[i]) {
 			return
 		}
 		if pool := p.pool(i); pool != nil && pool.Provisioners != nil {
-			p.objects("", *pool.Provisioners)
+			poolObjects[i] = p.objects("", *pool.Provisioners)
 		}
 	})
 	objects := p.checkManifests()
@@ -81,6 +89,7 @@ func (p *pass) check() (*Report, error) {
 	return &Report{
 		Cluster: p.Cluster(), Files: p.files, Problems: p.problems.merged(), Warnings: p.warnings.merged(),
 		StandIns: p.standIns, Assumed: p.discovered, Objects: objects, Addons: addons, ExtraStacks: extraStacks,
+		PoolObjects: slices.Concat(poolObjects...), Stacks: p.stacks,
 	}, nil
 }
 
@@ -96,7 +105,7 @@ func (p *pass) checkExtraStacks() (names []string) {
 	return names
 }
 
-func (p *pass) checkManifests() int {
+func (p *pass) checkManifests() []source.Object {
 	var files []File
 	var components []string
 	for _, component := range p.manifests(everyFile) {
@@ -109,7 +118,7 @@ func (p *pass) checkManifests() int {
 	inParallel(len(files), func(i int) { objects[i] = p.objects(components[i], files[i]) })
 	unique, err := source.Unique(slices.Concat(objects...))
 	p.fail(problemsIn(err)...)
-	return len(unique)
+	return unique
 }
 
 // checkOrder says nothing while a broken file may be hiding its component.

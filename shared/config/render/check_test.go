@@ -266,7 +266,7 @@ func TestWindowsFilesKeepTheirBytesAndParseAlike(t *testing.T) {
 	}
 	report := must(Check(t.Context(), in))(t)
 	wantProblems(t, report.Problems)
-	same(t, report.Objects, 1)
+	same(t, len(report.Objects), 1)
 	same(t, text(report, "node-pools/general/files.yaml"), "\uFEFFfiles:\r\n- path: /a\r\n  data: Yg==\r\n")
 }
 

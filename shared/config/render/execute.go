@@ -3,10 +3,10 @@ package render
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"text/template"
 	"time"
 )
@@ -23,6 +23,10 @@ type execution struct {
 
 	output strings.Builder
 	spans  []span
+	// copiedTo is where in the template the last literal text ended.
+	copiedTo int
+	// given holds the answers of wasGiven.
+	given map[string]bool
 	*budget
 }
 
@@ -83,13 +87,14 @@ func (p *pass) execute(e *execution) (File, bool) {
 		e.report(err)
 		return File{}, false
 	}
-	file.Text, file.spans = e.output.String(), e.spans
-	return file, !e.printedAbsentValue(file)
+	output, template, spans := e.output.String(), e.parsed.text, e.spans
+	file.Text, file.sourceLines = output, sync.OnceValue(func() []int32 { return traceLines(output, template, spans) })
+	return file, true
 }
 
 func (e *execution) run() error {
 	e.output.Reset()
-	e.spans = nil
+	e.spans, e.copiedTo = nil, 0
 	defer func(depth int) { e.depth = depth }(e.depth)
 	functions := template.FuncMap{loopGuard: e.loop, enterGuard: e.enter, leaveGuard: e.leave}
 	if len(e.parsed.calls) > 0 {
@@ -117,8 +122,12 @@ func (e *execution) Write(text []byte) (int, error) {
 	if err := e.wrote(len(text)); err != nil {
 		return 0, err
 	}
-	if offset, literal := e.parsed.offsets[&text[0]]; literal && len(e.spans) < maxSpans {
-		e.spans = append(e.spans, span{output: e.output.Len(), template: offset, length: len(text)})
+	if offset, literal := e.parsed.offsets[&text[0]]; literal {
+		if e.copiedTo = offset + len(text); len(e.spans) < maxSpans {
+			e.spans = append(e.spans, span{output: e.output.Len(), template: offset, length: len(text)})
+		}
+	} else if err := e.refuseAbsent(string(text)); err != nil {
+		return 0, err
 	}
 	return e.output.Write(text)
 }
@@ -142,21 +151,6 @@ func (e *execution) report(err error) {
 		e.scope = e.scope.withItem(item, "1")
 		err = e.run()
 	}
-}
-
-// printedAbsentValue catches `index .Values "key"`, which Go lets pass and prints as a placeholder.
-func (e *execution) printedAbsentValue(file File) bool {
-	offset := strings.Index(file.Text, "<no value>")
-	if offset < 0 || strings.Contains(file.template, "<no value>") {
-		return false
-	}
-	for _, key := range slices.Sorted(maps.Keys(e.scope.missing)) {
-		if _, present := e.scope.values[key]; !present && strings.Contains(file.template, `Values "`+key+`"`) {
-			e.pass.fail(file.problem(lineAt(file.Text, offset), ".Values.%s has no value: %s", key, e.scope.missing[key]))
-			return true
-		}
-	}
-	return false
 }
 
 func (e *execution) manifestHash(name string) (string, error) {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -14,6 +15,9 @@ import (
 
 const longestExpression = 120
 
+// keepAsText ends the messages that the templates of Prometheus, Grafana or Argo cause in a manifest.
+const keepAsText = ". To keep another program's {{ ... }} as text, escape it as {{`{{ ... }}`}}, or put the file in a files add-on, which is not a template"
+
 // text/template has no error types, so its messages are taken apart.
 var (
 	executionError = regexp.MustCompile(`(?s)^template: \(file\):(\d+):\d+: executing ".*?" at <(.*?)>: (.*)$`)
@@ -21,11 +25,16 @@ var (
 	// quotesValue matches the messages in which Go prints a value, from the value on.
 	quotesValue = regexp.MustCompile(`(?s)^(range can't iterate over|can't use|if/with can't use|error calling \w+: non-comparable type).*`)
 	quotesIndex = regexp.MustCompile(`(index out of range|invalid slice index):.*`)
+	// foreignName matches the messages about a name that another program's templates may know.
+	foreignName = regexp.MustCompile(`^(can't evaluate field \w+ in type Root|template ".*" not defined)$`)
 )
 
 // explain words an error of Execute without any value in it. If a config item is missing, it names that too.
 func (e *execution) explain(err error) (problem Problem, item string) {
 	match := executionError.FindStringSubmatch(err.Error())
+	if absent, printed := errors.AsType[absentValue](err); printed && match == nil {
+		return e.explainAbsent(absent), ""
+	}
 	if match == nil {
 		return Problem{Message: err.Error()}, ""
 	}
@@ -47,6 +56,9 @@ func (e *execution) explain(err error) (problem Problem, item string) {
 		problem.Message = expression + ": only the files under node-pools have a .NodePool"
 	default:
 		problem.Message = fault.Shorten(expression, longestExpression) + ": " + strings.TrimPrefix(cause, "error calling ")
+	}
+	if foreignName.MatchString(cause) {
+		problem.Message += keepAsText
 	}
 	return problem, ""
 }

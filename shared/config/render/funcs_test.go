@@ -82,7 +82,7 @@ var functionCases = []struct{ call, want string }{
 	{`instanceTypeMemoryQuantity "m5.large"`, "8Gi"},
 	{`amiID "image-7" "42"`, "ami-7"},
 	{`printf "%03d|%-3s|%*d|%[1]d" 7 "a" 2 1`, "007|a  | 1|7"},
-	{`print 1 2 "a" nil`, "1 2a<nil>"},
+	{`print 1 2 "a"`, "1 2a"},
 	{`println "a"`, "a\n"},
 	{`html "<"`, "&lt;"},
 	{`js "'"`, `\'`},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ const (
 	maxWork = 256 << 20
 
 	maxProblemsInFile = 50
-	maxSpans          = 100_000
+	maxSpans          = 1_000_000
 )
 
 // maxChannelSize bounds the output of all files together.
@@ -114,6 +115,11 @@ func (e *execution) guarded(name string, function any) any {
 func (e *execution) call(name string, function reflect.Value, args []reflect.Value) (reflect.Value, error) {
 	if measure(args...).bytes > maxSize {
 		return reflect.Value{}, errTooLarge
+	}
+	if slices.Contains(encoders, name) {
+		if err := e.refuseAbsent(fmt.Sprint(args[0])); err != nil {
+			return reflect.Value{}, err
+		}
 	}
 	invoke := function.Call
 	if function.Type().IsVariadic() {

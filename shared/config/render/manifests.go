@@ -81,8 +81,6 @@ func isLifecycleController(object source.Object) bool {
 func (p *pass) objects(component string, file File) []source.Object {
 	objects, err := source.Parse(component, file.Name, []byte(file.Text))
 	p.failIn(file, err)
-	for i := range objects {
-		objects[i].Line = file.SourceLine(objects[i].Line)
-	}
+	source.Locate(objects, file.Text, file.SourceLine)
 	return objects
 }

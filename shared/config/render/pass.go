@@ -34,6 +34,7 @@ type pass struct {
 
 	lock               sync.Mutex
 	files              []File
+	stacks             []*Stack
 	problems, warnings Problems
 	standIns           []string
 	failure            error

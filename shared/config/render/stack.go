@@ -1,6 +1,7 @@
 package render
 
 import (
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,6 +45,17 @@ func (s *Stack) properties(resourceType, name string) (found []*yaml.Node) {
 		}
 	}
 	return found
+}
+
+// ResourceTypes yields the Type of each resource, with its place as a problem that has no message yet.
+func (s *Stack) ResourceTypes() iter.Seq2[string, Problem] {
+	return func(yield func(string, Problem) bool) {
+		for _, resource := range yamlfile.Entries(yamlfile.Child(s.root, "Resources")) {
+			if kind := yamlfile.Child(resource, "Type"); kind != nil && kind.Tag == "!!str" && !yield(kind.Value, s.problem(kind.Line, "")) {
+				return
+			}
+		}
+	}
 }
 
 func (p *pass) mainStack() *Stack {
@@ -105,6 +117,9 @@ func (p *pass) parseStack(file File) (stack *Stack, empty bool) {
 	p.readTags(stack)
 	p.checkParameters(stack)
 	p.adviseOnStack(stack)
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	p.stacks = append(p.stacks, stack)
 	return stack, false
 }
 

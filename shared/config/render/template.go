@@ -23,7 +23,9 @@ type parsed struct {
 	// calls are the functions that it uses, apart from Go's own.
 	calls map[string]bool
 	// offsets finds each piece of literal text in the template, by the address of its first byte.
-	offsets  map[*byte]int
+	offsets map[*byte]int
+	// strings are the quoted texts in its actions.
+	strings  []string
 	problems Problems
 }
 
@@ -39,6 +41,9 @@ func (r *Renderer) parse(at location) *parsed {
 }
 
 var syntaxError = regexp.MustCompile(`(?s)^template: \(file\):(\d+): (.*?)(?: started at \(file\):(\d+))?$`)
+
+// misplacedKeyword matches the syntax errors of a template that is surely meant for Slipway.
+var misplacedKeyword = regexp.MustCompile(`^(unexpected \{\{|expected end|missing value for (if|range|with))`)
 
 func parseTemplate(text string) *parsed {
 	t := &parsed{text: text, trees: map[string]*parse.Tree{}, calls: map[string]bool{}, offsets: map[*byte]int{}}
@@ -76,6 +81,8 @@ func syntaxProblem(err error) Problem {
 	}
 	if match[2] == "unexpected EOF" {
 		match[2] += ": an if, range, with or define above lacks its {{ end }}"
+	} else if !misplacedKeyword.MatchString(match[2]) {
+		match[2] += keepAsText
 	}
 	return Problem{Line: line, Message: match[2]}
 }
@@ -108,6 +115,8 @@ func (t *parsed) visit(node parse.Node, depth int) {
 		node.List.Nodes = append(guard(loopGuard, node), node.List.Nodes...)
 	case *parse.IdentifierNode:
 		t.visitCall(node)
+	case *parse.StringNode:
+		t.strings = append(t.strings, node.Text)
 	case *parse.TextNode:
 		if len(node.Text) > 0 {
 			t.offsets[&node.Text[0]] = int(node.Pos)
@@ -138,9 +147,9 @@ func (t *parsed) visitCall(call *parse.IdentifierNode) {
 		t.calls[call.Ident] = true
 		return
 	}
-	remedy := "docs/channel.md lists the functions; of sprig's there are only join and indent"
+	remedy := "docs/channel.md lists the functions; of sprig's there are only join and indent" + keepAsText
 	if nearest, ok := suggest.Nearest(call.Ident, known); ok {
-		remedy = fmt.Sprintf("did you mean %q?", nearest)
+		remedy = fmt.Sprintf("did you mean %q?%s", nearest, strings.TrimPrefix(keepAsText, "."))
 	}
 	t.fail(call, "function %q not defined: %s", call.Ident, remedy)
 }

@@ -52,6 +52,8 @@ type Object struct {
 	Definition *Definition
 	// JSON is the whole object, with sorted keys. Text takes a tenth of the memory of a tree of maps.
 	JSON []byte
+	// FieldLine, which Locate sets, returns the line of what a path of keys and indexes leads to, or of the nearest thing around it.
+	FieldLine func(path []any) int `json:"-"`
 }
 
 // Definition is the kind that a CustomResourceDefinition introduces.

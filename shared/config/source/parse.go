@@ -42,7 +42,10 @@ func Parse(component, file string, text []byte) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := objectReader{file: parsed, component: component}
+	reader := objectReader{file: parsed, component: component, repeated: map[int][]string{}}
+	for _, problem := range parsed.Repeated {
+		reader.repeated[problem.Line] = append(reader.repeated[problem.Line], problem.Message)
+	}
 	for i, document := range parsed.Documents {
 		reader.read(document)
 		parsed.Documents[i] = nil // The nodes are many times larger than the object's JSON.
@@ -53,8 +56,10 @@ func Parse(component, file string, text []byte) ([]Object, error) {
 type objectReader struct {
 	file      *yamlfile.File
 	component string
-	objects   []Object
-	problems  yamlfile.Problems
+	// repeated holds the messages about repeated keys, by line.
+	repeated map[int][]string
+	objects  []Object
+	problems yamlfile.Problems
 }
 
 func (r *objectReader) read(node *yaml.Node) {
@@ -97,9 +102,8 @@ func (r *objectReader) readItems(list *yaml.Node) {
 }
 
 func (r *objectReader) repeats(node *yaml.Node, key string) bool {
-	line := yamlfile.Line(node, key)
-	return slices.ContainsFunc(r.file.Repeated, func(p yamlfile.Problem) bool {
-		return p.Line == line && strings.Contains(p.Message, strconv.Quote(key))
+	return slices.ContainsFunc(r.repeated[yamlfile.Line(node, key)], func(message string) bool {
+		return strings.Contains(message, strconv.Quote(key))
 	})
 }
 

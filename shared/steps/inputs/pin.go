@@ -83,7 +83,7 @@ func (b Begin) pin(ctx context.Context, r *run.Run) (progress.Result, error) {
 	if err == nil {
 		err = b.chooseSteps(ctx, r)
 	}
-	return progress.Done("rendered %s with %s", progress.Count(len(report.Files), "file"), progress.Count(report.Objects, "object")), err
+	return progress.Done("rendered %s with %s", progress.Count(len(report.Files), "file"), progress.Count(len(report.Objects), "object")), err
 }
 
 func (b Begin) discover(ctx context.Context, r *run.Run, snapshot *channel.Snapshot) error {

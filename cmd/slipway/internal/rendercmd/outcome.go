@@ -31,7 +31,7 @@ type clusterOutcome struct {
 }
 
 func (c *clusterOutcome) take(report *render.Report) {
-	c.Files, c.Objects = len(report.Files), report.Objects
+	c.Files, c.Objects = len(report.Files), len(report.Objects)
 	c.Problems, c.Warnings, c.StandIns = report.Problems, report.Warnings, report.StandIns
 }
 

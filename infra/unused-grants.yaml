@@ -13,6 +13,9 @@
 - actions: [cloudformation:BatchDescribeTypeConfigurations, cloudformation:DetectStackResourceDrift]
   roles: [workload]
   reason: CloudFormation calls them while it detects drift.
+- actions: [eks:CreatePodIdentityAssociation, eks:UpdatePodIdentityAssociation, eks:DeletePodIdentityAssociation, iam:GetRole, iam:PassRole]
+  roles: [workload]
+  reason: EKS needs them to give an add-on its roles.
 
 # These are checked as part of another call.
 - actions: [s3:ListBucket]

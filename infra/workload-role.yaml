@@ -148,6 +148,44 @@ Resources:
                   - elasticloadbalancing:DescribeTargetHealth
                   - elasticloadbalancing:RegisterInstancesWithLoadBalancer
                   - elasticloadbalancing:RegisterTargets
+              - Sid: ManageEKSAddons
+                Effect: Allow
+                Resource: "*"
+                Action:
+                  - cloudformation:DescribeStackResources
+                  - eks:CreateAddon
+                  - eks:DeleteAddon
+                  - eks:DescribeAddon
+                  - eks:DescribeAddonConfiguration
+                  - eks:DescribeAddonVersions
+                  - eks:DescribePodIdentityAssociation
+                  - eks:DescribeUpdate
+                  - eks:ListAddons
+                  - eks:ListPodIdentityAssociations
+                  - eks:UpdateAddon
+                  # EKS makes these calls in the caller's name for an add-on's pod identities.
+                  - eks:CreatePodIdentityAssociation
+                  - eks:DeletePodIdentityAssociation
+                  - eks:UpdatePodIdentityAssociation
+                  - iam:GetRole
+              - Sid: TagEKSAddons
+                Effect: Allow
+                Resource:
+                  - Fn::Sub: arn:${AWS::Partition}:eks:*:${AWS::AccountId}:addon/*
+                  # An add-on that is created with tags has no ARN yet.
+                  - Fn::Sub: arn:${AWS::Partition}:eks:*:${AWS::AccountId}:cluster/*
+                Action:
+                  - eks:TagResource
+              - Sid: GiveRolesToEKSAddons
+                Effect: Allow
+                Resource:
+                  - Fn::Sub: arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                Action:
+                  - iam:PassRole
+                Condition:
+                  StringEquals:
+                    # The second is for an add-on that was taken over with a role for its service account, which each update repeats.
+                    iam:PassedToService: [pods.eks.amazonaws.com, eks.amazonaws.com]
               - Sid: PeerVPCs
                 Effect: Allow
                 Resource: "*"

@@ -26,7 +26,9 @@ func Grants(role Resource) ([]Grant, error) {
 	for _, policy := range role.Get("Properties.Policies").List() {
 		for _, statement := range policy.Get("PolicyDocument.Statement").List() {
 			createOnly := reflect.DeepEqual(statement.Get("Condition").Raw, map[string]any{"Null": map[string]any{"s3:if-none-match": "false"}})
-			keys := slices.DeleteFunc(statement.Keys(), func(key string) bool { return key == "Sid" || key == "Condition" && createOnly })
+			// No call is named PassRole, so its condition cannot make one seem allowed.
+			passesRole := slices.Equal(statement.Get("Action").Strings(), []string{"iam:PassRole"})
+			keys := slices.DeleteFunc(statement.Keys(), func(key string) bool { return key == "Sid" || key == "Condition" && (createOnly || passesRole) })
 			if statement.Get("Effect").String() != "Allow" || !slices.Equal(keys, []string{"Action", "Effect", "Resource"}) {
 				return nil, fmt.Errorf("role %s has a statement that is more than an Allow of Action on Resource: %s", role.ID, statement)
 			}

@@ -79,6 +79,7 @@ func (c *Cloud) newRegion(scope query.Scope) *region {
 		Nodes: func(cluster string) resources.Nodes { return c.nodesOf(scope, cluster) },
 	}
 	r.eks.Resize = managed.Resize
+	r.eks.Addons.Transition, r.eks.Addons.HasNodes = options.Transition, c.hasNodes
 	r.stacks = stacks.New(c.ctx, stacks.Config{
 		Scope: scope, Transition: options.Transition, PageSize: options.PageSize, Changed: c.fleet.announce, Fetch: fetcher(s3.NewFromConfig(config)),
 		Intercept: func(ctx context.Context, stack, resource string, phase stacks.Phase) error {
@@ -92,6 +93,7 @@ func (c *Cloud) newRegion(scope query.Scope) *region {
 			"AWS::EC2::Subnet":                          resources.Subnet(ec2Client),
 			"AWS::EC2::VPC":                             resources.VPC(ec2Client),
 			"AWS::EC2::Volume":                          resources.Volume(ec2Client),
+			"AWS::EKS::Addon":                           resources.Addon(r.eks.Addons),
 			"AWS::EKS::Cluster":                         resources.Cluster(r.eks, ec2Client, options.Transition),
 			"AWS::EKS::Nodegroup":                       resources.NodeGroup(managed),
 			"AWS::ElasticLoadBalancing::LoadBalancer":   resources.ClassicLoadBalancer(world.classic),

@@ -16,10 +16,38 @@ var actions = map[string]string{
 	"GET clusters/*/node-groups/*":                "DescribeNodegroup",
 	"POST clusters/*/node-groups/*/update-config": "UpdateNodegroupConfig",
 	"POST clusters/*/insights":                    "ListInsights",
+
+	"GET clusters/*/addons":                         "ListAddons",
+	"POST clusters/*/addons":                        "CreateAddon",
+	"GET clusters/*/addons/*":                       "DescribeAddon",
+	"DELETE clusters/*/addons/*":                    "DeleteAddon",
+	"POST clusters/*/addons/*/update":               "UpdateAddon",
+	"GET clusters/*/updates":                        "ListUpdates",
+	"GET clusters/*/updates/*":                      "DescribeUpdate",
+	"GET clusters/*/pod-identity-associations":      "ListPodIdentityAssociations",
+	"POST clusters/*/pod-identity-associations":     "CreatePodIdentityAssociation",
+	"GET clusters/*/pod-identity-associations/*":    "DescribePodIdentityAssociation",
+	"POST clusters/*/pod-identity-associations/*":   "UpdatePodIdentityAssociation",
+	"DELETE clusters/*/pod-identity-associations/*": "DeletePodIdentityAssociation",
 }
 
-// Route returns the action that a request asks for, or its method and path, and the ID of the cluster or node group that it names.
+// clusterless are the actions whose paths name no cluster. Those on tags end in an ARN.
+var clusterless = map[string]string{
+	"GET /addons/supported-versions":    "DescribeAddonVersions",
+	"GET /addons/configuration-schemas": "DescribeAddonConfiguration",
+	"GET /tags/":                        "ListTagsForResource",
+	"POST /tags/":                       "TagResource",
+	"DELETE /tags/":                     "UntagResource",
+}
+
+// Route returns the action that a request asks for, or its method and path, and the ID or ARN of what it names.
 func Route(r *http.Request) (action, id string) {
+	if before, arn, found := strings.Cut(r.URL.Path, "arn:"); clusterless[r.Method+" "+before] != "" {
+		if found {
+			id = "arn:" + arn
+		}
+		return clusterless[r.Method+" "+before], id
+	}
 	parts := strings.Split(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	var names []string
 	for i := 1; i < len(parts); i += 2 {
@@ -44,6 +72,15 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	action, id := Route(r)
 	name, groupName, _ := strings.Cut(id, "/")
 	cluster, exists := s.Find(name)
+	if handle := addonActions[action]; handle != nil {
+		body, refusal := s.Addons.serve(handle, request{Request: r, id: id, child: groupName, cluster: cluster})
+		if refusal != nil {
+			refuse(refusal.Status, refusal.Code, refusal.Message)
+		} else {
+			answer(body)
+		}
+		return
+	}
 	if name != "" && !exists {
 		refuse(http.StatusNotFound, "ResourceNotFoundException", "No cluster found for name: "+name+".")
 		return

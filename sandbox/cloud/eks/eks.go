@@ -1,4 +1,4 @@
-// Package eks keeps the clusters and node groups that stacks have created, and answers the calls that read them.
+// Package eks keeps the clusters and node groups that stacks have created, answers the calls that read them, and manages their add-ons.
 package eks
 
 import (
@@ -38,6 +38,7 @@ type Insight struct{ Name, Version, Status, Reason string }
 type Service struct {
 	// Resize changes a node group's sizes. Those that are nil stay.
 	Resize func(ctx context.Context, group NodeGroup, least, most, desired *int32) error
+	Addons *Addons
 
 	scope     query.Scope
 	authority string
@@ -52,7 +53,7 @@ type Service struct {
 func New(scope query.Scope, caPEM []byte, changed func()) *Service {
 	return &Service{
 		scope: scope, authority: base64.StdEncoding.EncodeToString(caPEM), changed: changed,
-		clusters: map[string]Cluster{}, groups: map[string]NodeGroup{},
+		clusters: map[string]Cluster{}, groups: map[string]NodeGroup{}, Addons: newAddons(scope),
 	}
 }
 
@@ -88,6 +89,7 @@ func (s *Service) AddInsight(cluster string, insight Insight) bool {
 // Delete removes a cluster, if it exists.
 func (s *Service) Delete(name string) {
 	defer s.changed()
+	s.Addons.forget(name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.clusters, name)

@@ -117,6 +117,9 @@ func (s *Service) describeStackResource(in *cfn.DescribeStackResourceInput) (*cf
 
 func (s *Service) describeStackResources(in *cfn.DescribeStackResourcesInput) (*cfn.DescribeStackResourcesOutput, error) {
 	st, err := s.find(in.StackName)
+	if in.PhysicalResourceId != nil && in.StackName == nil {
+		st, err = s.stackOf(*in.PhysicalResourceId)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -65,6 +65,15 @@ func (s *Service) find(nameOrID *string) (*stack, error) {
 	return nil, query.Invalid("Stack with id %s does not exist", wanted)
 }
 
+func (s *Service) stackOf(physicalID string) (*stack, error) {
+	for _, st := range s.live() {
+		if slices.ContainsFunc(st.snapshot(nil), func(r Resource) bool { return r.PhysicalID == physicalID }) {
+			return st, nil
+		}
+	}
+	return nil, query.Invalid("Stack for %s does not exist", physicalID)
+}
+
 func (s *Service) exporter(name string) (*stack, string) {
 	for _, st := range s.live() {
 		for _, o := range st.outputs {

@@ -2,6 +2,7 @@ package cloudformation
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -35,4 +36,18 @@ func (c Client) Resources(ctx context.Context, stack string) ([]Resource, error)
 		return nil, nil
 	}
 	return resources, err
+}
+
+// StackOf names the stack that has made a resource, or is empty.
+func (c Client) StackOf(ctx context.Context, physicalID string) (string, error) {
+	out, err := c.API.DescribeStackResources(ctx, &cfn.DescribeStackResourcesInput{PhysicalResourceId: &physicalID})
+	switch {
+	case refusedWith(err, "does not exist"):
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("looking for the stack of %s: %w", physicalID, err)
+	case len(out.StackResources) == 0:
+		return "", nil
+	}
+	return aws.ToString(out.StackResources[0].StackName), nil
 }

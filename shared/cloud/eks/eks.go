@@ -1,4 +1,4 @@
-// Package eks finds the control plane that AWS runs for a cluster, and signs in to it.
+// Package eks finds the control plane that AWS runs for a cluster, signs in to it, and reaches its node groups and add-ons.
 package eks
 
 import (

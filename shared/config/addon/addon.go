@@ -36,6 +36,8 @@ type EKS struct {
 	// Version is default, latest, or an exact one.
 	Version     string        `json:"version"`
 	PodIdentity []PodIdentity `json:"pod_identity"`
+	// Overwrite consents to the loss of what others have set for the add-on.
+	Overwrite bool `json:"overwrite"`
 }
 
 // PodIdentity gives one of the add-on's service accounts an IAM role.

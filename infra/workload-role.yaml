@@ -163,7 +163,7 @@ Resources:
                   - eks:ListAddons
                   - eks:ListPodIdentityAssociations
                   - eks:UpdateAddon
-                  # EKS makes these calls in the caller's name for an add-on's pod identities.
+                  # EKS needs these of the caller for an add-on's pod identities.
                   - eks:CreatePodIdentityAssociation
                   - eks:DeletePodIdentityAssociation
                   - eks:UpdatePodIdentityAssociation

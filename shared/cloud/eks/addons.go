@@ -137,6 +137,17 @@ func (a Addons) association(ctx context.Context, id string) (*Association, error
 	return &Association{id, aws.ToString(out.Association.ServiceAccount), aws.ToString(out.Association.RoleArn)}, nil
 }
 
+// Dissociate deletes the associations that the add-on owns.
+func (a Addons) Dissociate(ctx context.Context, addon *Addon) error {
+	for _, arn := range addon.associations {
+		input := &awseks.DeletePodIdentityAssociationInput{ClusterName: &a.cluster, AssociationId: new(path.Base(arn))}
+		if _, err := a.api.DeletePodIdentityAssociation(ctx, input); err != nil && !isNotFound(err) {
+			return fmt.Errorf("deleting a pod identity association of EKS add-on %s: %w", addon.Name, err)
+		}
+	}
+	return nil
+}
+
 // AddonSpec is what an add-on is to be.
 type AddonSpec struct {
 	Name, Version string

@@ -58,6 +58,10 @@ func (s *syncing) advance(ctx context.Context, addons eks.Addons) (progress.Resu
 	case tried && (s.updateFailed() || s.is(types.AddonStatusCreateFailed)):
 		return progress.Result{}, s.failure()
 	case s.creates():
+		// They would be preserved with its pods, and its successor could not own them.
+		if err := addons.Dissociate(ctx, s.live); err != nil {
+			return progress.Result{}, err
+		}
 		return remove(ctx, s.in, addons, s.live, true)
 	case s.writes() && tried && update != "":
 		return progress.Wait("EKS has updated add-on %s, and does not show it as the channel has it", s.Name), nil

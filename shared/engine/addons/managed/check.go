@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/base/suggest"
@@ -34,7 +36,7 @@ func (s *syncing) checkOwner(ctx context.Context) error {
 			return fault.Refused("EKSAddonNotOwned", "%s: EKS add-on %s belongs to cluster %s: if it is this cluster's, remove its tag %s", s.File, s.Name, other, key)
 		}
 	}
-	if lost := s.wouldLose(); len(lost) > 0 && !s.Overwrite {
+	if lost := s.wouldLose(); len(lost) > 0 && !s.Overwrite && !s.is(types.AddonStatusDeleting) {
 		return fault.Refused("EKSAddonConflict", "%s: EKS add-on %s is installed with settings that the channel lacks (%s): add them, or set eks.overwrite to true to drop them",
 			s.File, s.Name, progress.Names(lost))
 	}

@@ -210,17 +210,40 @@ func TestWhatOthersHaveSetInARunningClusterIsOverwrittenOnlyWithConsent(t *testi
 	f.trouble(cloud.AddonTrouble{Conflict: field})
 	f.fails("EKSAddonConflict", field, "set eks.overwrite to true")
 	f.wrote(create)
+	f.want(f.cniWithRole("corrected"), "")
 	f.addon.Overwrite = true
-	f.succeeds(remove, create)
-	f.equal("the roles, which only a preserving deletion leaves", f.roles(), []string{f.role("cni")})
-	f.equal("those that it owns", len(f.live("vpc-cni").PodIdentityAssociations), 0)
-	f.succeeds()
+	f.succeeds("DeletePodIdentityAssociation", remove, create)
+	f.equal("roles", f.roles(), []string{f.role("corrected")})
+	f.equal("those that it owns", len(f.live("vpc-cni").PodIdentityAssociations), 1)
 
-	f.want(f.cniWithRole("another"), "")
-	f.fails("EKSAddonNotOwned", "delete-pod-identity-association --cluster-name demo --association-id a-")
 	f.want(f.cniWithRole("cni"), "env: {A: b}")
 	f.trouble(cloud.AddonTrouble{Conflict: field})
 	f.fails("EKSAddonConflict", "did not update", field)
+}
+
+func TestAnAssociationThatAnotherToolMadeIsUsedAndNeverChanged(t *testing.T) {
+	f := runningCluster(t)
+	must(f.eks.CreatePodIdentityAssociation(t.Context(), &eks.CreatePodIdentityAssociationInput{
+		ClusterName: new("demo"), Namespace: new("kube-system"), ServiceAccount: new("aws-node"), RoleArn: new(f.role("theirs")),
+	}))
+	f.want(f.cniWithRole("ours"), "")
+	f.fails("EKSAddonNotOwned", "delete-pod-identity-association --cluster-name demo --association-id a-")
+	f.want(f.cniWithRole("theirs"), "")
+	f.succeeds(create)
+	f.succeeds()
+	f.want("name: vpc-cni", "")
+	f.succeeds()
+	f.equal("roles", f.roles(), []string{f.role("theirs")})
+}
+
+func TestRemovingAFailedCreationSparesTheSelfManagedCopy(t *testing.T) {
+	f := runningCluster(t)
+	f.want("name: metrics-server", "")
+	f.trouble(cloud.AddonTrouble{Conflict: "Deployment.apps metrics-server - .spec.replicas"})
+	f.fails("EKSAddonConflict")
+	f.want("", "")
+	f.plans("delete metrics-server: it has left the channel; EKS stops managing it, and its pods run on, as workloads may depend on them")
+	f.succeeds(remove)
 }
 
 func TestAFailureEndsItsRunAndTheNextOneRepairsIt(t *testing.T) {

@@ -87,14 +87,15 @@ func Remove(in *step.Inputs, installed Installed) step.Action {
 		case !isOurs(in.Cluster, live) || live.Tags[nameTag] != installed.Addon:
 			return step.Done, nil
 		default:
-			return remove(ctx, in, addons, live, installed.Preserved())
+			return remove(ctx, in, addons, live, installed.Preserved() || live.Status == types.AddonStatusCreateFailed)
 		}
 	}}
 }
 
 // remove takes a deletion one step further. Once in a run, it repeats one that has failed.
 func remove(ctx context.Context, in *step.Inputs, addons eks.Addons, live *eks.Addon, preserve bool) (progress.Result, error) {
-	if live.Status == types.AddonStatusDeleting {
+	// Until a creation ends, it is not known whether the objects are the add-on's.
+	if live.Status == types.AddonStatusDeleting || live.Status == types.AddonStatusCreating {
 		return progress.Wait("EKS add-on %s is %s", live.Name, live.Status), nil
 	}
 	if live.Status == types.AddonStatusDeleteFailed {

@@ -32,3 +32,19 @@ func Hint(name string, choices []string) string {
 	}
 	return "choose from " + strings.Join(choices, ", ")
 }
+
+// IsSlip reports whether name is meant but for one slip of the hand: its case, one character, or two that are swapped.
+// It is for lists that may be incomplete, where Nearest would take a new name for a typo.
+func IsSlip(name, meant string) bool {
+	if len(name) > len(meant)+1 || len(meant) > len(name)+1 {
+		return false
+	}
+	a, b := strings.ToLower(name), strings.ToLower(meant)
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return name != meant && (len(a) <= 1 && len(b) <= 1 || len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0])
+}

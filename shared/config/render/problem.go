@@ -25,6 +25,8 @@ type Problem struct {
 	Message string `json:"message"`
 	// Pools are those for which the file went wrong.
 	Pools []string `json:"pools,omitempty"`
+	// InRecord, if set, is the path of the record's field that is meant.
+	InRecord []any `json:"-"`
 }
 
 func (p Problem) Error() string {

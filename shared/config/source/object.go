@@ -59,6 +59,7 @@ type Object struct {
 // Definition is the kind that a CustomResourceDefinition introduces.
 type Definition struct {
 	Group, Kind, Plural string
+	Namespaced          bool
 }
 
 // Group is the API group, empty for the core group.

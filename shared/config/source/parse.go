@@ -222,5 +222,5 @@ func definitionOf(spec map[string]any) *Definition {
 	group, _ := spec["group"].(string)
 	kind, _ := names["kind"].(string)
 	plural, _ := names["plural"].(string)
-	return &Definition{Group: group, Kind: kind, Plural: plural}
+	return &Definition{Group: group, Kind: kind, Plural: plural, Namespaced: spec["scope"] == "Namespaced"}
 }

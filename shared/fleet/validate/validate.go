@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/yamlfile"
 	"github.com/slipway-dev/slipway/shared/cloud/discovery"
 	"github.com/slipway-dev/slipway/shared/config/render"
@@ -17,16 +18,39 @@ import (
 	"github.com/slipway-dev/slipway/shared/model/settings"
 )
 
+const longestMessage = 1000
+
 // Cluster renders and parses every file for a cluster, and checks its settings and the channel's rollout policy.
 func Cluster(ctx context.Context, input render.Input) (*render.Report, error) {
 	report, err := render.Check(ctx, input)
 	if err != nil {
 		return nil, err
 	}
+	if err := scrutinize(ctx, input, report); err != nil {
+		return nil, err
+	}
 	_, policyErr := rollout.PolicyOf(input.Channel)
 	// The channel's defaults may hold settings too.
 	report.Problems = slices.Concat(Problems(settings.Check(report.Cluster)), report.Problems, Problems(policyErr))
 	return report, nil
+}
+
+// scrutinize adds what Kubernetes and CloudFormation would refuse. A run leaves that to them, as they may know more than Slipway does.
+func scrutinize(ctx context.Context, input render.Input, report *render.Report) error {
+	inObjects, doubtfulObjects, err := checkObjects(ctx, report)
+	inStacks, doubtfulStacks := checkResourceTypes(report.Stacks)
+	problems := slices.Concat(inObjects, inStacks)
+	warnings := slices.Concat(doubtfulObjects, doubtfulStacks, unreadItems(input.Cluster, report.Cluster, input.Channel))
+	for _, list := range []render.Problems{problems, warnings} {
+		for i := range list {
+			if input.Conceal != nil {
+				list[i].Message = input.Conceal(list[i].Message)
+			}
+			list[i].Message = fault.Shorten(list[i].Message, longestMessage)
+		}
+	}
+	report.Add(problems, warnings)
+	return err
 }
 
 // Discover reads from a cluster's account the values that a run would, so that later checks can do without AWS.

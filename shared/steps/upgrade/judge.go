@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/controlplane"
 	"github.com/slipway-dev/slipway/shared/cloud/eks"
+	"github.com/slipway-dev/slipway/shared/config/apischema"
 	"github.com/slipway-dev/slipway/shared/config/source"
 )
 
@@ -121,15 +122,9 @@ func (v *Verdict) judgeKubelets(seen Observed) {
 
 func (v *Verdict) judgeObjects(objects []source.Object) {
 	for _, object := range objects {
-		gone := removalOf(object)
-		if object.Ignore || gone.in != v.To {
-			continue
+		if life := apischema.LifetimeOf(object); !object.Ignore && life.Removed == uint(v.To) {
+			v.refuse("RemovedAPI", "%s: %s uses %s, which Kubernetes %s no longer serves: %s", object.Position, object, object.APIVersion, v.To, life.Remedy())
 		}
-		remedy := "move it to an API version that both serve, or remove it"
-		if gone.instead != "" {
-			remedy = "use " + gone.instead
-		}
-		v.refuse("RemovedAPI", "%s: %s uses %s, which Kubernetes %s no longer serves: %s", object.Position, object, object.APIVersion, v.To, remedy)
 	}
 }
 

@@ -143,6 +143,11 @@ func TestValidate(t *testing.T) {
 	})
 }
 
+func TestAnUnreadItemIsShownAtItsLineOfTheRegistry(t *testing.T) {
+	workspace(t, map[string]string{"clusters.yaml": "clusters:" + record("shop", "config_items:\n    tokne: a")})
+	contains(t, succeed(t, "validate", "--directory", "channel"), `warning: clusters.yaml:15: nothing reads the record's config item "tokne": did you mean "token"?`)
+}
+
 func TestRender(t *testing.T) {
 	t.Run("leaves encrypted items encrypted, in files for the owner alone", func(t *testing.T) {
 		workspace(t, nil)

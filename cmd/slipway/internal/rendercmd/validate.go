@@ -75,6 +75,7 @@ func (c *checker) checkAll(ctx context.Context) (*outcome, error) {
 			result.Problems = append(result.Problems, render.Problem{Message: record.Message})
 		}
 	}
+	locateItems := itemLocator(c.registry.Location)
 	for _, record := range picked {
 		checked := &clusterOutcome{ID: record.ID, Alias: record.Alias}
 		result.Clusters = append(result.Clusters, checked)
@@ -86,6 +87,7 @@ func (c *checker) checkAll(ctx context.Context) (*outcome, error) {
 			checked.Problems = validate.Problems(err)
 			continue
 		}
+		locateItems(record, report.Warnings)
 		checked.take(report)
 		checked.Version = record.Version(input.Channel.Version())
 		if c.out != "" {

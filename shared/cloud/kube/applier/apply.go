@@ -102,7 +102,7 @@ func (p *pass) apply(ctx context.Context, it *item) *liveObject {
 	if p.report.DryRun && err != nil {
 		var why string
 		if why, err = p.excuse(ctx, it, err); why != "" {
-			it.end(d.outcome, notYetCheckable+why)
+			it.end(d.outcome, why)
 			p.compareWithFile(it, before)
 			return nil
 		}

@@ -46,7 +46,7 @@ func TestApply(t *testing.T) {
 		f.options.RetryFor = 0
 		webhook := "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NS}}"
 		set := []string{webhook, inNamespace("NS-new", widget), widgetDefinition, namespace("NS-new")}
-		f.expect(f.plan(set...), "gear", applier.Created, "not yet checkable")
+		f.expect(f.plan(set...), "gear", applier.Created, "checked against its definition")
 		f.expectSummary(f.sync(set...), "4 created")
 		writes := f.writes()
 		f.expectText(writes[len(writes)-2], "validatingwebhookconfigurations")

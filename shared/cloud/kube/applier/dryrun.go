@@ -30,29 +30,30 @@ var references = map[schema.GroupKind][]struct {
 	{Group: rbacGroup, Kind: "ClusterRoleBinding"}: {{[]string{"roleRef", "name"}, rbacGroup, ""}},
 }
 
-// excuse says why a dry run's error may be due only to the writes that it left out. Otherwise it returns what is wrong with the object.
+// excuse says, as the item's detail, why a dry run's error may be due only to the writes that it left out. Otherwise it returns what is wrong with the object.
 func (p *pass) excuse(ctx context.Context, it *item, err error) (string, error) {
-	namespace, definer := p.containers(it)
+	namespace, _ := p.containers(it)
+	newNamespace := namespace != nil && namespace.outcome == Created || apierrors.IsNotFound(err) && p.ahead.has(ID{Kind: namespaceKind.Kind, Name: it.Namespace})
 	body := it.body(p.set.Name, false)
 	awaited := p.dropComing(it, body)
 	switch {
-	case definer != nil && definer.outcome == Updated:
-		return "its definition changes first", nil
-	case apierrors.IsNotFound(err) && namespace != nil && namespace.outcome == Created:
+	case it.foreseen != "" && (refusedBySchema(err) || apierrors.IsNotFound(err) && newNamespace):
+		return it.foreseen, nil
+	case apierrors.IsNotFound(err) && newNamespace:
 		awaited = "its namespace"
 	case p.removed[it.ID]:
 		if err := p.tryCreating(ctx, it, &unstructured.Unstructured{}); apierrors.IsInvalid(err) && it.Kind != "Service" {
 			return "", err
 		}
-		return "pre_apply deletes it first", nil
+		return notYetCheckable + "pre_apply deletes it first", nil
 	case awaited == "" || it.live != nil || !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
 		return "", err
 	case it.Group == rbacGroup:
-		return awaited + " comes with this change", nil
+		return notYetCheckable + awaited + " comes with this change", nil
 	}
 	// The rest of it can still be checked, if need be in a namespace that exists.
 	standIn, object := it.ref, &unstructured.Unstructured{Object: body}
-	if namespace != nil && namespace.outcome == Created {
+	if newNamespace {
 		standIn.Namespace = metav1.NamespaceDefault
 		object.SetNamespace(standIn.Namespace)
 	}
@@ -64,7 +65,7 @@ func (p *pass) excuse(ctx context.Context, it *item, err error) (string, error) 
 		standIn == it.ref && !strings.Contains(err.Error(), `serviceaccount "default" not found`), strings.Contains(err.Error(), "no PriorityClass"):
 		return "", err
 	}
-	return awaited + " comes with this change", nil
+	return notYetCheckable + awaited + " comes with this change", nil
 }
 
 // dropComing takes out of the body its references to objects that the set creates first, and names one of those.
@@ -75,9 +76,10 @@ func (p *pass) dropComing(it *item, body map[string]any) (awaited string) {
 			id.Kind, _, _ = unstructured.NestedString(body, field.path[0], "kind")
 		}
 		if kind, known := p.catalog.find(id.groupKind(), ""); known {
-			if target := p.byID[kind.ref(it.Namespace, id.Name).ID]; target != nil && target.outcome == Created {
+			id = kind.ref(it.Namespace, id.Name).ID
+			if target := p.byID[id]; target != nil && target.outcome == Created || p.ahead.has(id) {
 				unstructured.RemoveNestedField(body, field.path...)
-				awaited = target.String()
+				awaited = id.String()
 			}
 		}
 	}
@@ -93,7 +95,7 @@ func (p *pass) refuseKindsThatCannotCome() {
 		return
 	}
 	for _, it := range p.items {
-		if !it.known() && it.outcome == Created && p.definers[it.groupKind()] == nil {
+		if !it.known() && it.outcome == Created && it.foreseen == "" {
 			it.end(Failed, strings.TrimPrefix(it.detail, notYetCheckable))
 		}
 	}

@@ -69,6 +69,9 @@ type Options struct {
 	Defer func(Ailment) bool
 	// Alone says that nothing precedes the set, so that a plan may refuse a kind that nothing in the set could define.
 	Alone bool
+	// Earlier are the objects that other sets of the same change apply first. A plan counts their definitions, namespaces,
+	// accounts, classes and roles as there.
+	Earlier []source.Object
 	// Budget, if set, is the time after which the call starts no more work. The next call resumes.
 	Budget time.Duration
 

@@ -28,6 +28,7 @@ type pass struct {
 	client    *client
 	catalog   *catalog
 	inventory *inventory
+	ahead     *foresight
 
 	items []*item
 	// byID holds the items whose kind is known, and definers the set's CRDs.
@@ -63,6 +64,8 @@ type item struct {
 	appliedAt time.Time
 	// vanishing says that the live object is on its way out, and will be created again.
 	vanishing bool
+	// foreseen is what a plan says of an object that its coming definition does not refuse.
+	foreseen string
 	// recreated says that a plan would delete the object and create it again.
 	recreated bool
 	// replacing says that the live object was deleted to make way, and intact that the apply left its spec as it was.
@@ -107,6 +110,7 @@ func (p *pass) open(ctx context.Context, config *rest.Config) error {
 	if p.inventory, err = p.client.loadInventory(ctx, inventoryRef(p.options.InventoryNamespace, p.set.Name)); err != nil {
 		return err
 	}
+	p.ahead = newForesight(p.options.Earlier)
 	p.byID, p.definers = map[ID]*item{}, map[schema.GroupKind]*item{}
 	p.autoscaled, p.removed = map[ID]bool{}, map[ID]bool{}
 	p.listed, p.dead = map[ref]*unstructured.UnstructuredList{}, map[string]bool{}

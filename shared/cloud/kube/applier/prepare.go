@@ -65,6 +65,9 @@ func (p *pass) prepare(ctx context.Context, items []*item) error {
 			it.end(it.decision.outcome, it.decision.detail)
 		}
 	}
+	if p.report.DryRun {
+		p.foresee(ctx, items)
+	}
 	if !listed {
 		return nil
 	}
@@ -105,13 +108,14 @@ func (p *pass) exclusion(it *item) string {
 func (p *pass) unknownKind(it *item) {
 	why := p.catalog.whyUnknown(it.groupKind(), it.object.APIVersion)
 	definer := p.definers[it.groupKind()]
+	_, comes := p.comingDefinition(it)
 	switch {
 	case builtIn(it.Group) && !p.catalog.broken[it.Group]:
 		it.end(Failed, why)
 	case definer != nil && definer.outcome == Failed && !definer.retryable:
 		it.end(Failed, "its definition, "+definer.Name+", failed")
-	case p.report.DryRun && definer != nil:
-		it.end(Created, notYetCheckable+"its definition comes with this change")
+	case p.report.DryRun && comes:
+		it.end(Created, "") // foresee judges it.
 	case p.report.DryRun && !p.catalog.broken[it.Group]:
 		it.end(Created, notYetCheckable+why)
 	default:

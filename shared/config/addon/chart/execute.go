@@ -66,7 +66,7 @@ func (c *Chart) execute(ctx context.Context, in Input, instances []instance, g *
 		scope := file.owner.scope
 		scope["Template"] = common.Values{"Name": file.name, "BasePath": file.owner.ChartFullPath() + "/templates"}
 		file.output = output{execution: e, offsets: file.parsed.offsets}
-		g.enterFile(file.name)
+		g.startFile(file.name)
 		if err := e.set.ExecuteTemplate(&file.output, file.name, scope); err != nil {
 			return nil, e.explain(file.name, err)
 		}

@@ -77,7 +77,13 @@ func (e *execution) leave(nesting int) string {
 
 // value passes on a value that can be printed.
 func (e *execution) value(value reflect.Value) (reflect.Value, error) {
-	if value.IsValid() && value.Kind() != reflect.String && measure(value.Interface()) > maxSize {
+	if !value.IsValid() || value.Kind() == reflect.String {
+		return value, nil
+	}
+	if at, isTime := value.Interface().(time.Time); isTime {
+		return reflect.ValueOf(e.generator.printed(at)), nil
+	}
+	if measure(value.Interface()) > maxSize {
 		return reflect.Value{}, errTooLarge
 	}
 	return value, nil

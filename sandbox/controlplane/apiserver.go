@@ -27,20 +27,22 @@ const (
 	egressFile      = "egress.yaml"
 )
 
-// egress sends whatever the API server would dial (webhooks, aggregated APIs, kubelets) to a socket that does not exist.
+// egress sends whatever the API server would dial (webhooks, aggregated APIs, kubelets) to the plane's own socket, or to one that does not exist.
 const egress = `apiVersion: apiserver.k8s.io/v1beta1
 kind: EgressSelectorConfiguration
 egressSelections:
   - name: cluster
-    connection: &nowhere
-      proxyProtocol: HTTPConnect
-      transport: {uds: {udsName: /dev/null/the-sandbox-has-no-network}}
+    connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: %q}}}
   - name: controlplane
-    connection: *nowhere
+    connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: /dev/null/the-sandbox-has-no-network}}}
 `
 
 func (p *Plane) startAPIServer(ctx context.Context, etcdURL string, options Options) error {
-	if err := p.writeCredentials(); err != nil {
+	socket, err := p.listenForEgress()
+	if err != nil {
+		return err
+	}
+	if err := p.writeCredentials(socket); err != nil {
 		return err
 	}
 	var disabled []string
@@ -97,7 +99,7 @@ func (p *Plane) serve(ctx context.Context, args []string) error {
 	return p.await(ctx, server, "/api/v1/namespaces/default")
 }
 
-func (p *Plane) writeCredentials() error {
+func (p *Plane) writeCredentials(socket string) error {
 	authority, err := pki.NewAuthority("Slipway sandbox control plane")
 	if err != nil {
 		return err
@@ -112,7 +114,7 @@ func (p *Plane) writeCredentials() error {
 		certificateFile: pair.Certificate,
 		keyFile:         pair.Key,
 		tokenFile:       []byte(p.Config.BearerToken + ",admin,admin,system:masters\n"),
-		egressFile:      []byte(egress),
+		egressFile:      fmt.Appendf(nil, egress, socket),
 	} {
 		if err := os.WriteFile(p.path(name), content, 0o600); err != nil {
 			return err

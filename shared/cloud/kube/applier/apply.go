@@ -91,7 +91,8 @@ func (p *pass) recordOf(it *item, after *liveObject) record {
 
 // apply carries out the item's decision. It returns the object as it then is, or nil if nothing was applied.
 func (p *pass) apply(ctx context.Context, it *item) *liveObject {
-	d, err := it.decision, p.readSchema(ctx, it)
+	it.whole = nil
+	d, err := it.decision, p.readDefinition(ctx, it)
 	var after *liveObject
 	var before *unstructured.Unstructured
 	if err == nil && it.live == nil {

@@ -3,8 +3,13 @@ package applier
 import (
 	"bytes"
 	"encoding/base64"
+	"maps"
+	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // fields decodes the object afresh, so the caller may change them.
@@ -28,7 +33,7 @@ func (it *item) body(set string, omitReplicas bool) map[string]any {
 	delete(annotations, lastApplied)
 	annotations[markAnnotation], annotations[checksumAnnotation] = markOf(set, it.ID), it.checksum
 	if omitReplicas {
-		delete(childMap(fields, "spec"), "replicas")
+		without(fields, it.sizePath())
 	}
 	switch kind := it.groupKind(); {
 	case kind == secretKind:
@@ -46,13 +51,15 @@ func (it *item) body(set string, omitReplicas bool) map[string]any {
 
 const caBundle = "caBundle"
 
+var pemHeader = []byte("-----BEGIN")
+
 // dropPlaceholderCAs leaves a bundle without a certificate to the controller that injects the real one.
 func dropPlaceholderCAs(value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, child := range value {
 			text, isText := child.(string)
-			if bundle, err := base64.StdEncoding.DecodeString(text); key == caBundle && isText && err == nil && !bytes.Contains(bundle, []byte("-----BEGIN")) {
+			if bundle, err := base64.StdEncoding.DecodeString(text); key == caBundle && isText && err == nil && !bytes.Contains(bundle, pemHeader) {
 				delete(value, key)
 			} else if key != "metadata" {
 				dropPlaceholderCAs(child)
@@ -63,6 +70,31 @@ func dropPlaceholderCAs(value any) {
 			dropPlaceholderCAs(item)
 		}
 	}
+}
+
+// withoutInjected leaves to a controller the certificates and keys that it has put in the blank values of a Secret or ConfigMap.
+func withoutInjected(body map[string]any, live *unstructured.Unstructured) map[string]any {
+	kind := live.GroupVersionKind().GroupKind()
+	data, _ := body["data"].(map[string]any)
+	if kind != secretKind && kind != configMapKind {
+		return body
+	}
+	text := func(value any) []byte {
+		plain, _ := value.(string)
+		if decoded, err := base64.StdEncoding.DecodeString(plain); kind == secretKind && err == nil {
+			return decoded
+		}
+		return []byte(plain)
+	}
+	maps.DeleteFunc(data, func(key string, given any) bool {
+		path := fieldpath.MakePathOrDie("data", key)
+		present, _ := lookup(live.Object, path)
+		return len(bytes.TrimSpace(text(given))) == 0 && bytes.Contains(text(present), pemHeader) &&
+			slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+				return !isOurs(entry) && !byHand(entry) && toolOf(entry) == "" && fieldsOf(entry).Has(path)
+			})
+	})
+	return body
 }
 
 // foldStringData does what the server would. It never stores stringData, so owning that would show no edits and remove no keys.

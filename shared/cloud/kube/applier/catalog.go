@@ -35,6 +35,8 @@ type catalog struct {
 	broken map[string]bool
 	// reporting are the resources that have a status for a controller to write.
 	reporting map[schema.GroupVersionResource]bool
+	// scalable are those that an autoscaler can target.
+	scalable map[schema.GroupVersionResource]bool
 }
 
 func (c *client) discover(ctx context.Context) (*catalog, error) {
@@ -44,6 +46,7 @@ func (c *client) discover(ctx context.Context) (*catalog, error) {
 		return nil, fmt.Errorf("asking the API server for its kinds: %w", err)
 	}
 	found := &catalog{byKind: map[schema.GroupKind][]served{}, broken: map[string]bool{}, reporting: map[schema.GroupVersionResource]bool{}}
+	found.scalable = map[schema.GroupVersionResource]bool{}
 	for version := range failed {
 		found.broken[version.Group] = true
 	}
@@ -54,8 +57,11 @@ func (c *client) discover(ctx context.Context) (*catalog, error) {
 		}
 		for _, resource := range list.APIResources {
 			if parent, part, isPart := strings.Cut(resource.Name, "/"); isPart {
-				if part == "status" {
+				switch part {
+				case "status":
 					found.reporting[version.WithResource(parent)] = true
+				case "scale":
+					found.scalable[version.WithResource(parent)] = true
 				}
 				continue
 			}

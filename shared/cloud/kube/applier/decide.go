@@ -67,6 +67,8 @@ func decide(s situation) decision {
 	case live.checksum != s.checksum:
 	case resized || s.undoEdits || owner == "":
 		d.detail = editedDetail
+	case live.departure != "":
+		d.detail = live.departure
 	case !applied || live.fields != s.recorded.Fields:
 		d.detail, d.verify = editedDetail, true
 	default:

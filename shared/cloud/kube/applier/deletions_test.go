@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
 )
 
@@ -113,6 +115,10 @@ post_apply:
 		report := f.sync(set...)
 		f.expectSummary(report, "1 unchanged, 2 skipped, 3 deleted")
 		f.equal(report.Consent, "")
+		f.eventually("the claim is gone", func() bool {
+			_, err := f.in(claims).Get(t.Context(), "data", metav1.GetOptions{})
+			return err != nil
+		})
 		f.sync(set...)
 		f.settled(set...)
 	})

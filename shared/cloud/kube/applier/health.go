@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// firstWord is how long the operator of a new custom resource gets to say that it is not ready.
+	// firstWord is how long the operator of a new or changed custom resource gets to say that it is not ready.
 	firstWord = 3 * time.Second
 	// podPause is the time between two looks at the pods of workloads that are not healthy.
 	podPause = 2 * time.Second
@@ -34,7 +34,12 @@ func (p *pass) awaitHealth(ctx context.Context, items []*item) {
 	items = filter(items, func(it *item) bool {
 		return it.mayAil() && it.outcome != Skipped && (due(it) || it.groupKind() != definitionKind)
 	})
-	watched := p.client.observeWhole(ctx, items)
+	watched := p.client.observeWhole(ctx, filter(items, func(it *item) bool { return it.whole == nil || due(it) }))
+	for _, it := range items {
+		if it.whole != nil && !due(it) {
+			watched.seen[it.ID] = observation[unstructured.Unstructured]{value: it.whole}
+		}
+	}
 	defer func() { watched.stop() }()
 	earlier := p.examine(ctx, watched, filter(items, func(it *item) bool { return !due(it) }), false)
 	p.report.AlreadyUnhealthy = append(p.report.AlreadyUnhealthy, p.explainAll(ctx, watched, earlier)...)
@@ -78,7 +83,8 @@ func (p *pass) keepAiling(items []*item, ailments []Ailment) []*item {
 // conclude reports whether the wait is over, and then puts the ailments in the report.
 func (p *pass) conclude(ailments []Ailment, over bool) bool {
 	// Pods that keep failing may only be waiting for another of the objects.
-	allStuck := !slices.ContainsFunc(ailments, func(a Ailment) bool { return !a.Stuck })
+	anyStuck := slices.ContainsFunc(ailments, func(a Ailment) bool { return a.Stuck })
+	allStuck := !slices.ContainsFunc(ailments, func(a Ailment) bool { return !a.Stuck && (!a.Secondary || !anyStuck) })
 	for i := range ailments {
 		if ailments[i].Final = ailments[i].Hopeless || allStuck; ailments[i].Hopeless {
 			p.inventory.amend(ailments[i].ID, func(entry *record) { entry.Ran = "" }) // A Job that failed is not done.
@@ -100,7 +106,7 @@ func severity(a Ailment) int {
 	return slices.Index([]bool{!a.Hopeless && !a.Stuck && !a.Unplaced, !a.Hopeless, true}, true)
 }
 
-// examine judges the items by their own status. While it is patient, a custom resource that has just been applied and has none is not healthy yet.
+// examine judges the items by their own status. While it is patient, one that has just been applied is given time to report.
 func (p *pass) examine(ctx context.Context, watched *watched, items []*item, patient bool) (ailments []Ailment) {
 	for _, it := range items {
 		var verdict health.Verdict
@@ -112,8 +118,8 @@ func (p *pass) examine(ctx context.Context, watched *watched, items []*item, pat
 		case seen.value == nil:
 			verdict.Trouble = "it has disappeared"
 		case it.groupKind() == claimKind && p.bindsOnFirstUse(ctx, seen.value):
-		case patient && it.traits().stage == stageCustom && p.catalog.reporting[it.resource] && seen.value.Object["status"] == nil && time.Since(it.appliedAt) < firstWord:
-			verdict.Trouble = "it has no status yet"
+		case patient && time.Since(it.appliedAt) < firstWord && p.awaitsFirstWord(it, seen.value):
+			verdict.Trouble = "it has no status for this change yet"
 		default:
 			verdict = health.Of(seen.value, appliedAt(seen.value))
 			if phase, _, _ := unstructured.NestedString(seen.value.Object, "status", "phase"); p.options.ToCompletion && it.Kind == "Pod" && phase != string(corev1.PodSucceeded) {
@@ -125,6 +131,14 @@ func (p *pass) examine(ctx context.Context, watched *watched, items []*item, pat
 		}
 	}
 	return ailments
+}
+
+// awaitsFirstWord is for the kinds whose status need not say whether it is about the present spec.
+func (p *pass) awaitsFirstWord(it *item, object *unstructured.Unstructured) bool {
+	if it.traits().stage < stageCustom {
+		return false
+	}
+	return p.catalog.reporting[it.resource] && object.Object["status"] == nil || it.outcome == Updated && health.Undated(object)
 }
 
 // appliedAt is by the server's clock.

@@ -1,6 +1,7 @@
 package applier_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -121,6 +122,34 @@ func TestHealthOfAwkwardKinds(t *testing.T) {
 		f.sync(class("WaitForFirstConsumer"), claim("NS"))
 		f.options.HealthTimeout = time.Millisecond
 		f.expectText(f.try(class("Immediate"), strings.Replace(claim("NS"), "name: data", "name: other", 1)).Err().Error(), "NS/other", "not Bound")
+	})
+	t.Run("a condition from before the change is not taken for the answer", func(t *testing.T) {
+		f := waiting(t)
+		f.options.HealthTimeout = 0
+		f.sync(freeDefinition, widget)
+		f.patch("operator", f.widgets(), "gear", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, "status")
+		f.options.HealthTimeout = patience
+		// The operator objects only once the wait has begun.
+		f.intercept = func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if request.URL.Query().Has("watch") {
+				f.patch("operator", f.widgets(), "gear", `{"status":{"conditions":[{"type":"Stalled","status":"True","reason":"TooLarge"}]}}`, "status")
+			}
+			return next.RoundTrip(request)
+		}
+		f.expectText(applier.Describe(f.try(freeDefinition, strings.Replace(widget, "size: 3", "size: 9", 1)).Unhealthy), "TooLarge")
+	})
+	t.Run("an APIService must be available, and does not prolong the wait for its broken pods", func(t *testing.T) {
+		f := waiting(t)
+		const api = `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.NS.example.com}, spec:
+  {group: NS.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {namespace: NS, name: front}, insecureSkipTLSVerify: true}}`
+		front, web := withSpec("selector: {app: web}", service(443)), deployment("", "image: web:1")
+		defer f.sync(front)
+		report := f.try(front, scripted("exit-code", "1", web), api)
+		f.equal(len(report.Unhealthy) == 2 && report.Unhealthy[1].Final, true)
+		f.expectText(report.Err().Error(), "CrashLoopBackOff", "APIService v1.NS.example.com (it is not Available")
+		f.sync(front, web, api)
+		f.options.Defer = func(a applier.Ailment) bool { return strings.Contains(a.Detail, "ServicePortError") }
+		f.equal(len(f.sync(front, web, strings.Replace(api, "name: front", "name: front, port: 8443", 1)).Deferred), 1)
 	})
 	t.Run("a custom resource goes by its conditions, if it has any", func(t *testing.T) {
 		f := waiting(t)

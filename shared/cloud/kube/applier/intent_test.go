@@ -15,9 +15,10 @@ func TestTakingOverFromOtherTools(t *testing.T) {
 	t.Parallel()
 	const kept = "image: web:1, env: [{name: KEPT, value: '1'}"
 	for tool, commands := range map[string][]string{
-		"Helm": {"create --field-manager=helm", "apply --server-side --field-manager=helm"}, "kubectl create": {"create", "create --save-config"},
-		"Argo CD": {"apply --field-manager=argocd-controller", "apply --server-side --field-manager=argocd-controller"},
-		"Flux":    {"apply --server-side --field-manager=kustomize-controller", "create --field-manager=helm-controller"},
+		"Helm":           {"create --field-manager=helm", "apply --server-side --field-manager=helm", "create --field-manager=terraform-provider-helm_v2.17.0_x5"},
+		"kubectl create": {"create", "create --save-config"},
+		"Argo CD":        {"apply --field-manager=argocd-controller", "apply --server-side --field-manager=argocd-controller"},
+		"Flux":           {"apply --server-side --field-manager=kustomize-controller", "create --field-manager=helm-controller"},
 	} {
 		for _, command := range commands {
 			t.Run(command, func(t *testing.T) {
@@ -34,6 +35,12 @@ func TestTakingOverFromOtherTools(t *testing.T) {
 			})
 		}
 	}
+	t.Run("a program that is built on Helm is known by the mark of its release", func(t *testing.T) {
+		f := newFixture(t)
+		f.kubectl(document(with("annotations: {meta.helm.sh/release-name: shop}", configMap("x", "a: b, old: c"))), "create", "--field-manager=installer", "-f", "-")
+		f.expect(f.sync(configMap("x", "a: b")), "x", applier.Updated, "taken over from Helm")
+		f.equal(f.field(configMaps, "x", "data"), map[string]any{"a": "b"})
+	})
 	t.Run("a Secret whose file has no values keeps them", func(t *testing.T) {
 		f, placeholder := newFixture(t), "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}}"
 		f.kubectl("", "--namespace", f.name, "create", "secret", "generic", "s", "--from-literal=a=hi")

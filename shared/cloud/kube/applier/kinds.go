@@ -29,6 +29,8 @@ const (
 var (
 	namespaceKind    = schema.GroupKind{Kind: "Namespace"}
 	secretKind       = schema.GroupKind{Kind: "Secret"}
+	serviceKind      = schema.GroupKind{Kind: "Service"}
+	configMapKind    = schema.GroupKind{Kind: "ConfigMap"}
 	definitionKind   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	clusterRoleKind  = schema.GroupKind{Group: rbacGroup, Kind: "ClusterRole"}
 	jobKind          = schema.GroupKind{Group: "batch", Kind: "Job"}
@@ -64,11 +66,11 @@ var knownKinds = map[schema.GroupKind]traits{
 
 	{Group: rbacGroup, Kind: "RoleBinding"}:        {stage: stageConfiguration},
 	{Group: rbacGroup, Kind: "ClusterRoleBinding"}: {stage: stageConfiguration},
-	{Kind: "ConfigMap"}:                            {stage: stageConfiguration},
-	secretKind:                                     {stage: stageConfiguration},
-	{Kind: "Service"}:                              {stage: stageConfiguration},
-	volumeKind:                                     {stage: stageConfiguration, precious: true},
-	claimKind:                                      {stage: stageConfiguration, precious: true},
+	configMapKind: {stage: stageConfiguration},
+	secretKind:    {stage: stageConfiguration},
+	serviceKind:   {stage: stageConfiguration},
+	volumeKind:    {stage: stageConfiguration, precious: true},
+	claimKind:     {stage: stageConfiguration, precious: true},
 
 	{Group: "apiregistration.k8s.io", Kind: "APIService"}: {stage: stageExtension},
 }

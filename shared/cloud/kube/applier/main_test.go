@@ -76,6 +76,13 @@ func newFixture(t *testing.T) *fixture {
 	config.QPS = -1
 	f := &fixture{t: t, name: fmt.Sprintf("t%d", fixturesMade.Add(1)), admin: dynamic.NewForConfigOrDie(config), config: rest.CopyConfig(config)}
 	f.options = applier.Options{Prune: applier.PruneOn, RetryFor: patience}
+	f.record()
+	f.create(namespaces, namespace("NS"))
+	return f
+}
+
+// record notes the requests of each call.
+func (f *fixture) record() {
 	f.config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) {
 			line := "read "
@@ -91,8 +98,6 @@ func newFixture(t *testing.T) *fixture {
 			return next.RoundTrip(request)
 		})
 	})
-	f.create(namespaces, namespace("NS"))
-	return f
 }
 
 var ownName = regexp.MustCompile(`\bNS\b`)

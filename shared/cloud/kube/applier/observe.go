@@ -37,6 +37,8 @@ type liveObject struct {
 	terminating, hasOwner            bool
 	finalizers                       []string
 	tracker                          tracker
+	// departure says how it differs from its file in a way that managed fields do not show.
+	departure string
 	ownership
 }
 

@@ -1,6 +1,7 @@
 package applier
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
@@ -19,7 +20,9 @@ const (
 	// unknownManager is the server's name for whoever wrote an object before managers were tracked.
 	unknownManager = "before-first-apply"
 
-	kubectlApply, argoCD, flux = "kubectl apply", "Argo CD", "Flux"
+	helmRelease = "meta.helm.sh/release-name"
+
+	kubectlApply, helm, argoCD, flux = "kubectl apply", "Helm", "Argo CD", "Flux"
 )
 
 var (
@@ -32,7 +35,7 @@ var (
 	tools = map[string]string{
 		clientSideManager: kubectlApply, "kubectl-last-applied": kubectlApply,
 		"kubectl-create": "kubectl create", "kubectl-run": "kubectl run", "kubectl-expose": "kubectl expose", "kubectl-autoscale": "kubectl autoscale",
-		"helm": "Helm", "argocd-controller": argoCD, "argocd-application-controller": argoCD, "kustomize-controller": flux, "helm-controller": flux,
+		"helm": helm, "argocd-controller": argoCD, "argocd-application-controller": argoCD, "kustomize-controller": flux, "helm-controller": flux,
 	}
 	// neverTaken are not the file's to remove, whoever has set them. Without the last, pods would restart again.
 	neverTaken = []fieldpath.Path{
@@ -40,6 +43,7 @@ var (
 		fieldpath.MakePathOrDie("metadata", "finalizers"), fieldpath.MakePathOrDie("metadata", "ownerReferences"),
 		fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"),
 	}
+	helmName = regexp.MustCompile(`^helm\d*(\.exe)?$|^terraform-provider-helm`)
 	// scalerName is for the autoscalers that do not use the scale subresource.
 	scalerName = regexp.MustCompile(`(?i)scaler|keda|^pykube`)
 )
@@ -53,6 +57,10 @@ type ownership struct {
 	ownsReplicas bool
 	autoscaler   string
 	ownsRecreate bool
+	// ordered says that we own several items of a list whose order can change without a trace.
+	ordered bool
+	// noted are the labels and annotations that people have set.
+	noted []fieldpath.Path
 	// edited says that people have added fields that are to go.
 	edited bool
 	// tool names another that still owns fields.
@@ -61,20 +69,31 @@ type ownership struct {
 
 func ownershipOf(entries []metav1.ManagedFieldsEntry) ownership {
 	var found ownership
+	ours, scaled := fieldpath.NewSet(), fieldpath.NewSet()
 	for _, entry := range entries {
 		switch tool := toolOf(entry); {
 		case isOurs(entry):
-			fields := fieldsOf(entry)
-			found.ownsReplicas, found.ownsRecreate = fields.Has(replicasPath), fields.Has(recreatePath)
-			found.fields = fingerprint(fields.Difference(fieldpath.NewSet(replicasPath)))
+			ours = fieldsOf(entry)
 		case tool != "":
 			found.tool = tool
 		case isEditor(entry):
 			found.edited = found.edited || !editsOf(entry).Empty()
+			for path := range fieldsOf(entry).All() {
+				if len(path) == 3 && within(path, metadataPath) {
+					found.noted = append(found.noted, path.Copy())
+				}
+			}
 		case byHand(entry):
-		case entry.Subresource == "scale", scalerName.MatchString(entry.Manager) && fieldsOf(entry).Has(replicasPath):
+		case entry.Subresource == "scale":
+			found.autoscaler, scaled = entry.Manager, scaled.Union(fieldsOf(entry))
+		case scalerName.MatchString(entry.Manager) && fieldsOf(entry).Has(replicasPath):
 			found.autoscaler = entry.Manager
 		}
+	}
+	found.ownsReplicas, found.ownsRecreate, found.ordered = ours.Has(replicasPath), ours.Has(recreatePath), hasSeveralItems(ours)
+	if !ours.Empty() {
+		// A custom resource may keep its size in another field, which counts as ours while an autoscaler has it.
+		found.fields = fingerprint(ours.Union(scaled).Difference(fieldpath.NewSet(replicasPath)))
 	}
 	return found
 }
@@ -101,12 +120,20 @@ func toolOf(entry metav1.ManagedFieldsEntry) string {
 			return kubectlApply
 		}
 		return ""
+	// Helm's manager is named after the program that it is part of.
+	case tools[entry.Manager] == "" && !byHand(entry) && !isOurs(entry) && (helmName.MatchString(entry.Manager) || marksRelease(entry)):
+		return helm
 	// Flux's controllers also keep the finalizers of Flux's own objects.
 	case tools[entry.Manager] == flux && takeable(fieldsOf(entry), nil).Empty():
 		return ""
 	default:
 		return tools[entry.Manager]
 	}
+}
+
+func marksRelease(entry metav1.ManagedFieldsEntry) bool {
+	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(helmRelease)) &&
+		fieldsOf(entry).Has(fieldpath.MakePathOrDie("metadata", "annotations", helmRelease))
 }
 
 // editsOf leaves to people the object's labels and annotations, and a rollout that they have paused.

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/slipway-dev/slipway/shared/base/yamlfile"
 	"github.com/slipway-dev/slipway/shared/config/source"
@@ -42,6 +44,8 @@ type pass struct {
 	listed map[ref]*unstructured.UnstructuredList
 	// dead says of each webhook that has not answered whether it was pruned.
 	dead map[string]bool
+	// versions holds, for each custom resource that was asked about, a function that gives its version's part of the CRD.
+	versions sync.Map
 	// edition tells this set from any with other content.
 	edition string
 }
@@ -57,6 +61,10 @@ type item struct {
 	decision decision
 	// schema is set for a custom resource that has nulls.
 	schema map[string]any
+	// whole is what health goes by, if the object has been read already and was left as it is.
+	whole *unstructured.Unstructured
+	// size is where a custom resource has its replicas, if that is not the usual place.
+	size fieldpath.Path
 
 	outcome   Outcome
 	detail    string

@@ -77,12 +77,50 @@ func without(document any, path fieldpath.Path) any {
 	return document
 }
 
+// put takes a path of names only.
+func put(document map[string]any, path fieldpath.Path, value any) {
+	for _, step := range path[:len(path)-1] {
+		document = childMap(document, *step.FieldName)
+	}
+	document[lastName(path)] = value
+}
+
 // below returns what a set has under a path.
 func below(fields *fieldpath.Set, path fieldpath.Path) *fieldpath.Set {
 	for _, step := range path {
 		fields = fields.WithPrefix(step)
 	}
 	return fields
+}
+
+// itemsOf returns the items that a set has of a list. It has none of a list that is owned as a whole.
+func itemsOf(list *fieldpath.Set) (steps []fieldpath.PathElement) {
+	for step := range list.Members.All() {
+		if step.FieldName == nil {
+			steps = append(steps, step)
+		}
+	}
+	return steps
+}
+
+func hasSeveralItems(fields *fieldpath.Set) (has bool) {
+	fields.Children.Iterate(func(step fieldpath.PathElement) {
+		child, _ := fields.Children.Get(step)
+		has = has || len(itemsOf(child)) > 1 || hasSeveralItems(child)
+	})
+	return has
+}
+
+// indexOf prefers an item that spells out the whole key: port 53 of UDP is not the port 53 that names no protocol.
+func indexOf(items []any, step fieldpath.PathElement) int {
+	exact := slices.IndexFunc(items, func(item any) bool {
+		fields, _ := item.(map[string]any)
+		return selects(step, item) && (step.Key == nil || !slices.ContainsFunc(*step.Key, func(key value.Field) bool { return fields[key.Name] == nil }))
+	})
+	if exact >= 0 {
+		return exact
+	}
+	return slices.IndexFunc(items, func(item any) bool { return selects(step, item) })
 }
 
 func isScalar(found any) bool {

@@ -28,7 +28,7 @@ func (p *pass) prepare(ctx context.Context, items []*item) error {
 		}
 	}
 	listed := false
-	for i, seen := range p.client.observe(ctx, refs...) {
+	for i, seen := range p.inspect(ctx, observed, p.client.observe(ctx, refs...)) {
 		it := observed[i]
 		if seen.err != nil {
 			p.fail(it, seen.err)

@@ -61,8 +61,8 @@ func (p *pass) recreate(ctx context.Context, it *item, live *unstructured.Unstru
 		return nil
 	}
 	body := it.body(p.set.Name, false)
-	if replicas, scaled := lookup(live.Object, replicasPath); scaled && (it.decision.omitReplicas || it.object.Replicas == "") {
-		childMap(body, "spec")["replicas"] = replicas
+	if replicas, scaled := lookup(live.Object, it.sizePath()); scaled && (it.decision.omitReplicas || it.object.Replicas == "") {
+		put(body, it.sizePath(), replicas)
 	}
 	after, err := p.create(ctx, it, body)
 	if err != nil {
@@ -78,7 +78,7 @@ func (p *pass) tryCreating(ctx context.Context, it *item, live *unstructured.Uns
 	body := it.body(p.set.Name, false)
 	// What only one object can have is the live one's until then.
 	switch it.groupKind() {
-	case schema.GroupKind{Kind: "Service"}:
+	case serviceKind:
 		dropAllocated(childMap(body, "spec"), childMap(live.Object, "spec"))
 	case schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}:
 		if live.Object["globalDefault"] == true {
@@ -107,18 +107,38 @@ func dropAllocated(wanted, present map[string]any) {
 		delete(wanted, "clusterIP")
 		delete(wanted, "clusterIPs")
 	}
-	held := map[string]bool{fmt.Sprint(present["healthCheckNodePort"]): true}
-	ports, _ := present["ports"].([]any)
+	held := nodePortsOf(present)
+	dropNodePorts(wanted, func(port string) bool { return held[port] })
+}
+
+var nodePortKeys = []string{"nodePort", "healthCheckNodePort"}
+
+// portHolders are the parts of a Service's spec that may have a node port.
+func portHolders(spec map[string]any) []map[string]any {
+	holders := []map[string]any{spec}
+	ports, _ := spec["ports"].([]any)
 	for _, port := range ports {
 		fields, _ := port.(map[string]any)
-		held[fmt.Sprint(fields["nodePort"])] = true
+		holders = append(holders, fields)
 	}
-	ports, _ = wanted["ports"].([]any)
-	for _, holder := range append(slices.Clone(ports), wanted) {
-		fields, _ := holder.(map[string]any)
-		maps.DeleteFunc(fields, func(key string, port any) bool {
-			return (key == "nodePort" || key == "healthCheckNodePort") && held[fmt.Sprint(port)]
-		})
+	return holders
+}
+
+func nodePortsOf(specs ...map[string]any) map[string]bool {
+	found := map[string]bool{}
+	for _, spec := range specs {
+		for _, holder := range portHolders(spec) {
+			for _, key := range nodePortKeys {
+				found[fmt.Sprint(holder[key])] = true
+			}
+		}
+	}
+	return found
+}
+
+func dropNodePorts(spec map[string]any, drop func(port string) bool) {
+	for _, holder := range portHolders(spec) {
+		maps.DeleteFunc(holder, func(key string, port any) bool { return slices.Contains(nodePortKeys, key) && drop(fmt.Sprint(port)) })
 	}
 }
 

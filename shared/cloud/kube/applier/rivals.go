@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
@@ -41,6 +42,37 @@ func rivalsOf(refusal error, body map[string]any, live *unstructured.Unstructure
 		rivals = append(rivals, named...)
 	}
 	return slices.DeleteFunc(rivals, func(path fieldpath.Path) bool { return takeable(fieldpath.NewSet(path), nil).Empty() })
+}
+
+// podSpecs are the places where Kubernetes' own kinds have one.
+var podSpecs = [][]any{{"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}}
+
+// staleAliases finds a service account that would outlive its place in the file. The server stores
+// the name in two fields, and fills in the one that an apply removes from the other.
+func (t transfer) staleAliases() (stale []fieldpath.Path) {
+	for _, place := range podSpecs {
+		name, alias := fieldpath.MakePathOrDie(append(slices.Clone(place), "serviceAccountName")...), fieldpath.MakePathOrDie(append(slices.Clone(place), "serviceAccount")...)
+		present, has := lookup(t.live.Object, name)
+		wanted, named := lookup(t.body, name)
+		if !named {
+			wanted, named = lookup(t.body, alias)
+		}
+		if !builtIn(t.Group) || !has || wanted == present {
+			continue
+		}
+		if named || t.wasDeclared(name) || t.wasDeclared(alias) {
+			stale = append(stale, filter([]fieldpath.Path{name, alias}, func(path fieldpath.Path) bool { return !holds(t.body, path) })...)
+		}
+	}
+	return stale
+}
+
+// wasDeclared is false for what a controller has set, and for what the server has credited to kubectl apply.
+func (t transfer) wasDeclared(path fieldpath.Path) bool {
+	return slices.ContainsFunc(t.live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		byTool := toolOf(entry) != "" && (t.declared() == nil || holds(t.declared(), path))
+		return (isOurs(entry) || isEditor(entry) || byTool) && fieldsOf(entry).Has(path)
+	})
 }
 
 // surplus returns the live keys that the file lacks, in the maps at a place where the file sets something new. The place passes through every item of a list.

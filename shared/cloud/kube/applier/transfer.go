@@ -19,6 +19,8 @@ type transfer struct {
 	file, body map[string]any
 	// rivals stand in the way of the file's fields, and go whoever owns them.
 	rivals []fieldpath.Path
+	// size is where the object has its replicas.
+	size fieldpath.Path
 	// serves reports whether the object's kind still has an API version.
 	serves func(apiVersion string) bool
 }
@@ -27,13 +29,14 @@ type transfer struct {
 type transferred struct {
 	// entries are the managed fields, or nil if they need no change.
 	entries []metav1.ManagedFieldsEntry
-	// removed are the fields that the apply then removes, and that it would have left otherwise.
+	// removed are the fields that the apply then removes.
 	removed []fieldpath.Path
 	// keepsReplicas says that the apply would otherwise have reset them.
 	keepsReplicas bool
 }
 
 func (t transfer) plan() (out transferred, _ error) {
+	t.rivals = slices.Concat(t.rivals, t.staleAliases())
 	entries := t.live.GetManagedFields()
 	ours := metav1.ManagedFieldsEntry{Manager: FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: t.live.GetAPIVersion()}
 	// An object from before managed fields gets its first managers from our apply.
@@ -47,7 +50,7 @@ func (t transfer) plan() (out transferred, _ error) {
 			ours, had = entries[i], fieldsOf(entries[i])
 		}
 	}
-	dropped := takeable(pathsOf(had, func(path fieldpath.Path) bool { return !holds(t.body, path) }), nil)
+	dropped := takeable(pathsOf(had, func(path fieldpath.Path) bool { return !holds(t.body, path) && !path.Equals(t.size) }), nil)
 	owned, others := had.Union(fieldpath.NewSet(t.rivals...)), fieldpath.NewSet()
 	for _, entry := range slices.DeleteFunc(entries, isOurs) {
 		fields, fromTool := fieldsOf(entry), toolOf(entry) != ""
@@ -69,11 +72,8 @@ func (t transfer) plan() (out transferred, _ error) {
 	if holds(t.live.Object, lastAppliedPath) && tracked {
 		owned.Insert(lastAppliedPath)
 	}
-	if out.keepsReplicas = owned.Has(replicasPath) && !holds(t.body, replicasPath); out.keepsReplicas {
-		owned = owned.Difference(fieldpath.NewSet(replicasPath))
-	}
-	if !changed && owned.Equals(had) {
-		return transferred{}, nil
+	if out.keepsReplicas = owned.Has(t.size) && !holds(t.body, t.size); out.keepsReplicas {
+		owned = owned.Difference(fieldpath.NewSet(t.size))
 	}
 	for path := range owned.All() {
 		// A structure goes whole, with the defaults in it, once nobody owns a part of it.
@@ -83,6 +83,9 @@ func (t transfer) plan() (out transferred, _ error) {
 				break
 			}
 		}
+	}
+	if !changed && owned.Equals(had) {
+		return transferred{removed: out.removed}, nil
 	}
 	err := setFields(&ours, owned)
 	out.entries = append(out.entries, ours)

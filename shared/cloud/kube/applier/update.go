@@ -16,7 +16,7 @@ import (
 
 // update makes a live object match its file. It returns the object as it was, even if the change is refused.
 func (p *pass) update(ctx context.Context, it *item) (before *unstructured.Unstructured, after *liveObject, err error) {
-	t := transfer{ref: it.ref, file: it.fields(), body: it.body(p.set.Name, it.decision.omitReplicas), serves: func(apiVersion string) bool {
+	t := transfer{ref: it.ref, file: it.fields(), size: it.sizePath(), serves: func(apiVersion string) bool {
 		_, served := p.catalog.find(it.groupKind(), apiVersion)
 		return served
 	}}
@@ -28,6 +28,7 @@ func (p *pass) update(ctx context.Context, it *item) (before *unstructured.Unstr
 		if before == nil {
 			before = t.live
 		}
+		t.body = withoutInjected(it.body(p.set.Name, it.decision.omitReplicas), t.live)
 		next, err = p.transferAndApply(ctx, it, t)
 		return err
 	}
@@ -55,6 +56,15 @@ func (p *pass) transferAndApply(ctx context.Context, it *item, t transfer) (*uns
 	if err != nil {
 		return nil, err
 	}
+	hollow, emptied := t.hollow(planned)
+	if len(emptied) > 0 && !p.report.DryRun && p.tryCreating(ctx, it, t.live) == nil {
+		if t.live, err = p.empty(ctx, t, hollow, emptied); err != nil {
+			return nil, err
+		}
+		if planned, err = t.plan(); err != nil {
+			return nil, err
+		}
+	}
 	if planned.entries != nil && !p.report.DryRun {
 		if err := p.client.patchMetadata(ctx, t.ref, FieldManager, map[string]any{"resourceVersion": t.live.GetResourceVersion(), "managedFields": planned.entries}); err != nil {
 			return nil, fmt.Errorf("taking over its fields: %w", err)
@@ -65,10 +75,17 @@ func (p *pass) transferAndApply(ctx context.Context, it *item, t transfer) (*uns
 		return nil, err
 	}
 	next, err := p.client.whole(t.ref).Patch(ctx, t.Name, types.ApplyPatchType, body, p.applyOptions())
-	if planned.entries == nil || !p.report.DryRun {
+	if planned.entries == nil && len(emptied) == 0 || !p.report.DryRun {
 		return next, err
 	}
-	// A dry run cannot transfer fields. It removes them itself, and has the server check the result.
+	if err == nil {
+		keepEmpty(next, hollow, emptied)
+	}
+	return p.rehearse(ctx, it, t, planned, next, err)
+}
+
+// rehearse finishes a dry run, which cannot transfer fields. It removes them from the apply's result itself, and has the server check that.
+func (p *pass) rehearse(ctx context.Context, it *item, t transfer, planned transferred, next *unstructured.Unstructured, err error) (*unstructured.Unstructured, error) {
 	switch {
 	case err == nil:
 	case len(immutableFields(err)) > 0, !apierrors.IsInvalid(err) && !droppedVersion.MatchString(err.Error()):
@@ -82,8 +99,13 @@ func (p *pass) transferAndApply(ctx context.Context, it *item, t transfer) (*uns
 		return withoutPaths(next, planned).DeepCopy(), p.tryCreating(ctx, it, t.live)
 	}
 	next = withoutPaths(next, planned)
-	if replicas, ok := lookup(t.live.Object, replicasPath); ok && planned.keepsReplicas {
-		childMap(next.Object, "spec")["replicas"] = replicas
+	if replicas, ok := lookup(t.live.Object, t.size); ok && planned.keepsReplicas {
+		put(next.Object, t.size, replicas)
+	}
+	if it.groupKind() == serviceKind {
+		// The node ports that the dry run has made up belong to a type that may just have been removed.
+		kept := nodePortsOf(childMap(t.live.Object, "spec"), childMap(t.body, "spec"))
+		dropNodePorts(childMap(next.Object, "spec"), func(port string) bool { return !kept[port] })
 	}
 	// Most kinds take an update whatever their controllers have written meanwhile.
 	options := metav1.UpdateOptions{FieldManager: FieldManager, DryRun: []string{metav1.DryRunAll}}

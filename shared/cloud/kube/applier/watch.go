@@ -56,6 +56,10 @@ func (c *client) observeWhole(ctx context.Context, items []*item) *watched {
 	return w
 }
 
+func idOf(object *unstructured.Unstructured) ID {
+	return ID{Group: object.GroupVersionKind().Group, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
 func refsOf(items []*item) []ref {
 	refs := make([]ref, len(items))
 	for i, it := range items {
@@ -98,7 +102,7 @@ func (w *watched) take(event watch.Event) bool {
 	if object == nil {
 		return false
 	}
-	id := ID{Group: object.GroupVersionKind().Group, Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+	id := idOf(object)
 	last, wanted := w.seen[id]
 	// A watch may begin before what was read. A Job that is cleaned up keeps its result.
 	switch {

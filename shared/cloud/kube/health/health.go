@@ -22,6 +22,8 @@ type Verdict struct {
 	Hopeless, Stuck bool
 	// Unplaced says that one of its pods fits no node.
 	Unplaced bool
+	// Secondary says that it only waits for the pods of some other object.
+	Secondary bool
 	// Updated counts the pods that have its present template.
 	Updated int
 }
@@ -77,6 +79,7 @@ var judges = map[schema.GroupKind]func(o object, changed time.Time) Verdict{
 	{Kind: "Pod"}:                                                     pod,
 	{Kind: "PersistentVolumeClaim"}:                                   byKstatus,
 	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: byKstatus,
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}:             apiService,
 }
 
 // Judges reports whether a kind of Kubernetes' own can be unhealthy. Objects of the others work as soon as they exist.
@@ -193,16 +196,39 @@ func pod(o object, _ time.Time) Verdict {
 	}
 }
 
+// apiService matters beyond its own API: while one is unavailable, no namespace can be deleted.
+func apiService(o object, _ time.Time) Verdict {
+	available := o.condition("Available")
+	if available.Object == nil {
+		return Verdict{Trouble: unobserved}
+	}
+	verdict := custom(o)
+	verdict.Secondary = slices.Contains([]string{"EndpointsNotFound", "MissingEndpoints"}, available.text("reason"))
+	return verdict
+}
+
+// Undated reports whether a custom resource or an APIService has conditions that do not say which generation they are about.
+// Just after a change, they may still be about the last.
+func Undated(whole *unstructured.Unstructured) bool {
+	o := object{whole}
+	summary := o.summary()
+	return summary.Object != nil && summary.number("observedGeneration") == 0 && o.number("status", "observedGeneration") == 0
+}
+
+func (o object) summary() object {
+	if ready := o.condition("Ready"); ready.Object != nil {
+		return ready
+	}
+	return o.condition("Available")
+}
+
 // custom goes by the conventions that operators share. A resource that follows none is healthy.
 func custom(o object) Verdict {
 	behind := func(part object, path ...string) bool {
 		seen, says, _ := unstructured.NestedInt64(part.Object, path...)
 		return says && seen < o.GetGeneration()
 	}
-	summary := o.condition("Ready")
-	if summary.Object == nil {
-		summary = o.condition("Available")
-	}
+	summary := o.summary()
 	switch stalled, busy := o.condition("Stalled"), o.condition("Reconciling"); {
 	case behind(o, "status", "observedGeneration") || behind(summary, "observedGeneration"):
 		return Verdict{Trouble: unobserved}

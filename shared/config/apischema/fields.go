@@ -81,7 +81,7 @@ func (w *fieldWalk) value(value any, goType reflect.Type) {
 	}
 }
 
-// spelledAs describes the types that decode themselves.
+// spelledAs describes the single values that decode themselves. The other such types are free in form.
 var spelledAs = map[string]string{
 	"Quantity": "a quantity, such as 500m or 2Gi", "IntOrString": "a whole number or text",
 	"Time": "a time, such as 2030-01-31T12:00:00Z", "Duration": "a duration, such as 90s",
@@ -94,10 +94,9 @@ func misfit(value any, goType reflect.Type) (wanted string) {
 	number, isWhole := value.(int64)
 	switch kind := goType.Kind(); {
 	case kind == reflect.Struct && fieldTypes(goType) == nil:
-		encoded, _ := json.Marshal(value)
-		fits = json.Unmarshal(encoded, reflect.New(goType).Interface()) == nil
-		if wanted = spelledAs[goType.Name()]; wanted == "" {
-			wanted = "a valid " + goType.Name()
+		if wanted = spelledAs[goType.Name()]; wanted != "" {
+			encoded, _ := json.Marshal(value)
+			fits = json.Unmarshal(encoded, reflect.New(goType).Interface()) == nil
 		}
 	case kind == reflect.Struct || kind == reflect.Map:
 		_, fits = value.(map[string]any)

@@ -16,8 +16,17 @@ Parameters:
       Left empty, the role gets full access to the services that cluster stacks commonly use, IAM among them.
     Type: String
     Default: ""
+  ReferencedSecrets:
+    Description: >-
+      The ARNs of further secrets and parameters that config items may refer to, with commas between them. They may hold a *.
+      Those named slipway/items/... in Secrets Manager and /slipway/items/... in Parameter Store are always allowed.
+    Type: String
+    Default: ""
+    AllowedPattern: (arn:[^,\s]+(,arn:[^,\s]+)*)?
 
 Conditions:
+  FurtherSecrets:
+    Fn::Not: [{Fn::Equals: [{Ref: ReferencedSecrets}, ""]}]
   OwnStacksPolicy:
     Fn::Not: [{Fn::Equals: [{Ref: StacksPolicy}, ""]}]
 
@@ -122,6 +131,32 @@ Resources:
                   - secretsmanager:PutSecretValue
                   - secretsmanager:RestoreSecret
                   - secretsmanager:TagResource
+              - Sid: ReadReferencedSecrets
+                Effect: Allow
+                Resource:
+                  - Fn::Sub: arn:${AWS::Partition}:secretsmanager:*:${AWS::AccountId}:secret:slipway/items/*
+                  - Fn::Sub: arn:${AWS::Partition}:ssm:*:${AWS::AccountId}:parameter/slipway/items/*
+                Action:
+                  - secretsmanager:GetSecretValue
+                  - ssm:GetParameter
+              - Fn::If:
+                  - FurtherSecrets
+                  - Sid: ReadFurtherReferencedSecrets
+                    Effect: Allow
+                    Resource: {Fn::Split: [",", {Ref: ReferencedSecrets}]}
+                    Action:
+                      - secretsmanager:GetSecretValue
+                      - ssm:GetParameter
+                  - Ref: AWS::NoValue
+              # For a secret with a key of its own. It opens only what the role may read from the two services.
+              - Sid: DecryptReferencedSecrets
+                Effect: Allow
+                Resource: "*"
+                Action:
+                  - kms:Decrypt
+                Condition:
+                  StringLike:
+                    kms:ViaService: [secretsmanager.*.amazonaws.com, ssm.*.amazonaws.com]
               - Sid: RollNodes
                 Effect: Allow
                 Resource: "*"

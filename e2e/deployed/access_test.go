@@ -75,6 +75,9 @@ func arnOf(call calllog.Call, name string) string {
 		return local + "event-bus/" + name
 	case call.Service == "secretsmanager":
 		return local + "secret:" + name + "-AbCdEf"
+	case call.Service == "ssm":
+		name, _, _ = strings.Cut(name, ":") // A version is no part of the ARN.
+		return local + "parameter/" + strings.TrimPrefix(name, "/")
 	case call.Action == "Decrypt":
 		return configKey // The ciphertext names the key, and kmsKeys must list it.
 	default:

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,4 +77,17 @@ func TestAnOwnPolicyReplacesTheBroadOne(t *testing.T) {
 	role := workloadRole(map[string]string{"StacksPolicy": "arn:aws:iam::123456789012:policy/own"})
 	expect(t, "attached", role.Get("Properties.ManagedPolicyArns").Strings(), []string{"arn:aws:iam::123456789012:policy/own"})
 	expect(t, "inline", len(role.Get("Properties.Policies").List()), 1)
+}
+
+func TestItemsCanReferOnlyToTheSecretsThatTheRoleNames(t *testing.T) {
+	secret, parameter := "arn:aws:secretsmanager:eu-west-1:"+place.Account+":secret:", "arn:aws:ssm:eu-west-1:"+place.Account+":parameter"
+	for _, further := range []string{"", secret + "shop/*," + parameter + "/shop/*"} {
+		grants := must(template.Grants(workloadRole(map[string]string{"ReferencedSecrets": further})))
+		grants = slices.DeleteFunc(grants, func(g template.Grant) bool { return g.Policy == "stacks" })
+		for name, want := range map[string]bool{"slipway/items/db": true, "shop/db": further != "", "payroll": false, "slipway/tokens/shared": false, "slipway/groups/mesh/key": false} {
+			expect(t, "secret "+name, allows(grants, "secretsmanager:GetSecretValue", secret+name+"-AbCdEf"), want)
+			expect(t, "parameter "+name, allows(grants, "ssm:GetParameter", parameter+"/"+name), want)
+		}
+		expect(t, "decrypts by itself", allows(grants, "kms:Decrypt", "any"), false)
+	}
 }

@@ -14,6 +14,8 @@ type Grant struct {
 	Resources      []string
 	// CreateOnly limits the grant to writes that S3 refuses if the object exists.
 	CreateOnly bool
+	// Via limits a grant of KMS to the calls that these services make in the role's name.
+	Via []string
 }
 
 // Grants lists a role's inline policies. It refuses any that it could misjudge: one that denies,
@@ -28,21 +30,23 @@ func Grants(role Resource) ([]Grant, error) {
 			createOnly := reflect.DeepEqual(statement.Get("Condition").Raw, map[string]any{"Null": map[string]any{"s3:if-none-match": "false"}})
 			// No call is named PassRole, so its condition cannot make one seem allowed.
 			passesRole := slices.Equal(statement.Get("Action").Strings(), []string{"iam:PassRole"})
-			keys := slices.DeleteFunc(statement.Keys(), func(key string) bool { return key == "Sid" || key == "Condition" && (createOnly || passesRole) })
+			via := statement.Get("Condition.StringLike.kms:ViaService")
+			understood := createOnly || passesRole || reflect.DeepEqual(statement.Get("Condition").Raw, map[string]any{"StringLike": map[string]any{"kms:ViaService": via.Raw}})
+			keys := slices.DeleteFunc(statement.Keys(), func(key string) bool { return key == "Sid" || key == "Condition" && understood })
 			if statement.Get("Effect").String() != "Allow" || !slices.Equal(keys, []string{"Action", "Effect", "Resource"}) {
 				return nil, fmt.Errorf("role %s has a statement that is more than an Allow of Action on Resource: %s", role.ID, statement)
 			}
 			for _, action := range statement.Get("Action").Strings() {
-				grants = append(grants, Grant{policy.Get("PolicyName").String(), action, statement.Get("Resource").Strings(), createOnly})
+				grants = append(grants, Grant{policy.Get("PolicyName").String(), action, statement.Get("Resource").Strings(), createOnly, via.Strings()})
 			}
 		}
 	}
 	return grants, nil
 }
 
-// Allows says whether the grant covers the action on the resource.
+// Allows says whether the grant covers the role's own call of the action on the resource.
 func (g Grant) Allows(action, resource string) bool {
-	return Like(strings.ToLower(g.Action), strings.ToLower(action)) &&
+	return len(g.Via) == 0 && Like(strings.ToLower(g.Action), strings.ToLower(action)) &&
 		slices.ContainsFunc(g.Resources, func(pattern string) bool { return Like(pattern, resource) })
 }
 

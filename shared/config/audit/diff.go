@@ -45,7 +45,7 @@ var (
 func MaskItems(path, value string) string {
 	_, name, isItem := strings.Cut(path, "config_items.")
 	own := strings.HasPrefix(name, "slipway_") || name == cluster.UpdateBlockItem
-	if !isItem || own && !strings.HasPrefix(strings.TrimSpace(value), cluster.EncryptedPrefix) || harmless.MatchString(value) && !secretName.MatchString(name) {
+	if !isItem || own && !cluster.IsSealed(strings.TrimSpace(value)) || harmless.MatchString(value) && !secretName.MatchString(name) {
 		return value
 	}
 	return Hidden

@@ -33,7 +33,7 @@ func (p *pass) adviseOnPool(pool *NodePool, userData File) {
 	}
 	advise := func(message string) { p.warn(Problem{Message: message, Pools: only(pool.Name)}) }
 	for key, value := range pool.ConfigItems {
-		if isEncrypted(value) && value != p.resolved.ConfigItems[key] {
+		if isCiphertext(value) && value != p.resolved.ConfigItems[key] {
 			advise(fmt.Sprintf("the config item %s stays encrypted, because only the cluster's items are decrypted: move it there", key))
 		}
 	}

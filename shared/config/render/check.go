@@ -81,6 +81,7 @@ func (p *pass) check() (*Report, error) {
 	p.declaredSecrets()
 	p.services(nil)
 	p.adviseOnSecrets()
+	p.adviseOnReferences()
 	if p.failure != nil {
 		return nil, p.failure
 	}

@@ -29,7 +29,7 @@ func resolve(ctx context.Context, in Input) (*Renderer, *pass) {
 	p := r.newPass(ctx)
 	addAbsent(r.resolved.ConfigItems, p.defaultItems())
 	r.defaults, r.partial = p.files, len(p.problems) > 0
-	p.decryptItems()
+	p.unsealItems()
 	for _, pool := range r.resolved.NodePools {
 		addAbsent(pool.ConfigItems, r.resolved.ConfigItems)
 	}
@@ -50,30 +50,67 @@ func (p *pass) defaultItems() map[string]string {
 		parsed.Repeated = nil
 		var own map[string]string
 		p.failIn(file, parsed.Decode(&own).Err())
+		p.checkReferences(file, parsed, own)
 		maps.Copy(items, own)
 	}
 	return items
 }
 
-func (p *pass) decryptItems() {
-	if p.in.Decrypt == nil {
-		return
-	}
-	items := p.resolved.ConfigItems
-	for _, key := range slices.Sorted(maps.Keys(items)) {
-		if !isEncrypted(items[key]) || p.halted.Load() {
+// checkReferences spares a default that the record replaces.
+func (p *pass) checkReferences(file File, parsed *yamlfile.File, defaults map[string]string) {
+	for key, value := range defaults {
+		if _, replaced := p.in.Cluster.ConfigItems[key]; replaced || !cluster.IsReference(value) {
 			continue
 		}
-		plain, err := p.in.Decrypt(p.ctx, items[key])
-		if err != nil {
-			p.abort(fmt.Errorf("decrypting config item %s: %w", key, err))
-			continue
+		if _, err := cluster.ParseReference(value); err != nil {
+			p.fail(file.problem(yamlfile.Line(parsed.Documents[0], key), "config item %s: %v", key, err))
 		}
-		items[key] = plain
 	}
 }
 
-func isEncrypted(value string) bool { return strings.HasPrefix(value, cluster.EncryptedPrefix) }
+// unsealItems looks at each value once, so a secret that looks like a reference or a ciphertext is not followed.
+// It comes before the pools inherit, for the same reason.
+func (p *pass) unsealItems() {
+	p.references = ReferencesOf(p.resolved)
+	eachItem(p.resolved, func(name string, items map[string]string, key string) {
+		if warning, ok := misspeltReference(name, items[key]); ok {
+			p.misspeltReferences = append(p.misspeltReferences, warning)
+		}
+		ref, isReference := referenceIn(items[key])
+		var plain string
+		var err error
+		switch {
+		case p.halted.Load():
+			return
+		case isReference && p.in.Dereference != nil:
+			if plain, err = p.in.Dereference(p.ctx, ref); err != nil {
+				p.abort(fmt.Errorf("config item %s: %w", name, err))
+				return
+			}
+		case isCiphertext(items[key]) && p.in.Decrypt != nil && name == key: // As under CLM, a pool's own is not decrypted.
+			if plain, err = p.in.Decrypt(p.ctx, items[key]); err != nil {
+				p.abort(fmt.Errorf("decrypting config item %s: %w", key, err))
+				return
+			}
+		default:
+			return
+		}
+		items[key] = plain
+	})
+}
+
+func isCiphertext(value string) bool { return strings.HasPrefix(value, cluster.EncryptedPrefix) }
+
+func isEncrypted(value string) bool { return cluster.IsSealed(value) }
+
+// leftSealed reports whether value is an item that a run would have decrypted or read, and this renderer has not.
+func (r *Renderer) leftSealed(value string) bool {
+	if cluster.IsReference(value) {
+		ref, ok := referenceIn(value)
+		return ok && r.in.Dereference == nil && slices.ContainsFunc(r.references, func(item ItemReference) bool { return item.Reference == ref })
+	}
+	return r.in.Decrypt == nil && isCiphertext(value) && slices.Contains(slices.Collect(maps.Values(r.resolved.ConfigItems)), value)
+}
 
 // withDiscovered adds the items that come from AWS. As under CLM, only those that it would store reach the pools.
 func (r *Renderer) withDiscovered(discovered *Discovered, eks *EKS) *cluster.Cluster {

@@ -24,6 +24,8 @@ type Input struct {
 	Lookups Lookups
 	// Decrypt receives each encrypted value, prefix included. Nil leaves the values encrypted.
 	Decrypt func(ctx context.Context, value string) (string, error)
+	// Dereference reads what an item refers to. Nil leaves the references as they are.
+	Dereference func(ctx context.Context, ref cluster.Reference) (string, error)
 	// Secrets supplies .Secrets. Without it, a check makes them up.
 	Secrets SecretSource
 	// Conceal, if set, masks secrets in messages. These quote no values, but names may be built from one.
@@ -53,6 +55,9 @@ type Renderer struct {
 	defaults []File
 	// partial is set when some defaults did not render, so that a missing item proves nothing.
 	partial bool
+	// These two are noted before the items are unsealed.
+	references         []ItemReference
+	misspeltReferences []string
 }
 
 // New resolves the record: it renders the defaults, decrypts items and hands them down to the pools.

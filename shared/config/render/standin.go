@@ -207,10 +207,7 @@ var standInCertificate = sync.OnceValue(func() string {
 
 // toleratesCiphertext reports whether value is an item that a run would have decrypted, and this check has not.
 func (p *pass) toleratesCiphertext(value string) bool {
-	if p.in.Decrypt != nil || !p.checking || !isEncrypted(value) {
-		return false
-	}
-	if !slices.Contains(slices.Collect(maps.Values(p.resolved.ConfigItems)), value) {
+	if !p.checking || !p.leftSealed(value) {
 		return false
 	}
 	p.noteStandIn("what is derived from encrypted items")

@@ -1,4 +1,4 @@
-// Package secret decrypts config items, and keeps their values out of all that Slipway writes.
+// Package secret decrypts config items, reads those that are references, and keeps their values out of all that Slipway writes.
 package secret
 
 import (

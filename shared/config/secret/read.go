@@ -30,16 +30,21 @@ func Read(ctx context.Context, own aws.Config, name string) (string, error) {
 	return text, nil
 }
 
-// fetch takes text and binary secrets alike. One that was deleted does not exist, though it keeps its name for up to 30 days.
+// fetch takes text and binary secrets alike.
 func fetch(ctx context.Context, own aws.Config, name string) (text string, exists bool, err error) {
 	out, err := secretsmanager.NewFromConfig(own).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &name})
-	_, missing := errors.AsType[*types.ResourceNotFoundException](err)
-	refusal, invalid := errors.AsType[*types.InvalidRequestException](err)
 	switch {
-	case missing, invalid && strings.Contains(refusal.ErrorMessage(), "delet"):
+	case isAbsent(err):
 		return "", false, nil
 	case err != nil:
 		return "", false, fmt.Errorf("reading secret %s: %w", name, err)
 	}
 	return strings.TrimSpace(aws.ToString(out.SecretString) + string(out.SecretBinary)), true, nil
+}
+
+// isAbsent also holds for a secret that was deleted, though that keeps its name for up to 30 days.
+func isAbsent(err error) bool {
+	_, missing := errors.AsType[*types.ResourceNotFoundException](err)
+	refusal, invalid := errors.AsType[*types.InvalidRequestException](err)
+	return missing || invalid && strings.Contains(refusal.ErrorMessage(), "delet")
 }

@@ -48,7 +48,7 @@ func cleanUp(ctx context.Context, r *run.Run) (progress.Result, error) {
 }
 
 func undo(ctx context.Context, r *run.Run) (progress.Result, error) {
-	if err := r.Open(ctx, r.State().NeedsCleanUp.Pin); err != nil {
+	if err := r.OpenUnrendered(ctx, r.State().NeedsCleanUp.Pin); err != nil {
 		return progress.Result{}, err
 	}
 	if err := r.LockAccount(ctx); err != nil {

@@ -50,7 +50,11 @@ func (p *Plan) Seal() {
 			unseen = append(unseen, section.Name)
 		}
 	}
-	text, _ := json.Marshal([]any{Format, p.Cluster, p.Workflow, p.Inputs, p.Discovered, p.acts(), unseen}) // Plain data.
+	covered := []any{Format, p.Cluster, p.Workflow, p.Inputs, p.Discovered, p.acts(), unseen}
+	if len(p.SecretVersions) > 0 {
+		covered = append(covered, p.SecretVersions)
+	}
+	text, _ := json.Marshal(covered) // Plain data.
 	p.Digest = blob.Digest(text)[:digestLength]
 }
 
@@ -73,6 +77,11 @@ func (p *Plan) Beyond(approved *Plan) []string {
 	for _, name := range slices.Sorted(maps.Keys(p.Discovered)) {
 		if was, known := approved.Discovered[name]; known && was != p.Discovered[name] {
 			beyond = append(beyond, fmt.Sprintf("%s is now %s", name, p.Discovered[name]))
+		}
+	}
+	for _, item := range slices.Sorted(maps.Keys(p.SecretVersions)) {
+		if approved.SecretVersions[item] != p.SecretVersions[item] {
+			beyond = append(beyond, "config item "+item+" has another version")
 		}
 	}
 	shown := map[[2]string][]act{}

@@ -25,7 +25,9 @@ type Plan struct {
 	// Inputs is a digest of the record and the channel. Discovered are what was looked up for them, such as images.
 	Inputs     string            `json:"inputs,omitempty"`
 	Discovered map[string]string `json:"facts,omitempty"`
-	// Digest covers the inputs, the discovered values and the actions, and no estimate. Seal sets it.
+	// SecretVersions has, for each config item that refers to a secret, the version that the run would read.
+	SecretVersions map[string]string `json:"secret_versions,omitempty"`
+	// Digest covers the inputs, the discovered values, the versions and the actions, and no estimate. Seal sets it.
 	Digest        string `json:"digest,omitempty"`
 	NeedsApproval bool   `json:"needs_approval,omitempty"`
 
@@ -47,6 +49,9 @@ type Section struct {
 	// Unseen says what could not be compared. The run may change more than the section lists.
 	Unseen []string `json:"unseen,omitempty"`
 }
+
+// References names the section of the config items whose secrets have another version.
+const References = "references"
 
 // Action is what happens to something.
 type Action string

@@ -48,21 +48,22 @@ func TestAnApprovalCoversItsActionsAndWhatRemainsOfThem(t *testing.T) {
 		sameDigest bool
 		beyond     string
 	}{
-		"other estimates":           {func(p *plan.Plan) { *p.Sections[1].Changes[0].Nodes = plan.Nodes{Count: 9, Blockers: []string{"b"}} }, true, ""},
-		"other words":               {func(p *plan.Plan) { stacks(p).Reason, p.Warnings = "why", []string{"w"} }, true, ""},
-		"another order":             {func(p *plan.Plan) { stacks(p).Parts[0], stacks(p).Parts[1] = stacks(p).Parts[1], stacks(p).Parts[0] }, true, ""},
-		"something that is kept":    {addObject(plan.Change{Action: plan.Keep}), true, ""},
-		"something incidental":      {addObject(plan.Change{Action: plan.Delete, Incidental: true}), true, ""},
-		"a part is done":            {func(p *plan.Plan) { p.Sections = p.Sections[1:] }, false, ""},
-		"a doubt is settled":        {func(p *plan.Plan) { stacks(p).Parts[0].Action = plan.Replace }, false, ""},
-		"a creation was cut short":  {func(p *plan.Plan) { p.Sections[2].Changes[0].Action = plan.Update }, false, ""},
-		"a further action":          {addObject(plan.Change{Action: plan.Create}), false, "create Namespace shop"},
-		"an update now replaces":    {func(p *plan.Plan) { stacks(p).Parts[1].Action = plan.Replace }, false, "replace stack demo: AWS::IAM::Role Role"},
-		"an action now destroys":    {func(p *plan.Plan) { p.Sections[1].Changes[0].Destructive = true }, false, "replace nodes of pool general"},
-		"a namesake of another API": {func(p *plan.Plan) { p.Sections[2].Changes[0].Group = "example.org" }, false, "create ConfigMap.example.org shop/menu"},
-		"another image":             {func(p *plan.Plan) { p.Discovered["image ubuntu"] = "ami-2" }, false, "image ubuntu is now ami-2"},
-		"other inputs":              {func(p *plan.Plan) { p.Inputs = "other" }, false, "the record or the channel has changed"},
-		"another workflow":          {func(p *plan.Plan) { p.Workflow = workflow.Decommission }, false, "the record or the channel has changed"},
+		"other estimates":             {func(p *plan.Plan) { *p.Sections[1].Changes[0].Nodes = plan.Nodes{Count: 9, Blockers: []string{"b"}} }, true, ""},
+		"other words":                 {func(p *plan.Plan) { stacks(p).Reason, p.Warnings = "why", []string{"w"} }, true, ""},
+		"another order":               {func(p *plan.Plan) { stacks(p).Parts[0], stacks(p).Parts[1] = stacks(p).Parts[1], stacks(p).Parts[0] }, true, ""},
+		"something that is kept":      {addObject(plan.Change{Action: plan.Keep}), true, ""},
+		"something incidental":        {addObject(plan.Change{Action: plan.Delete, Incidental: true}), true, ""},
+		"a part is done":              {func(p *plan.Plan) { p.Sections = p.Sections[1:] }, false, ""},
+		"a doubt is settled":          {func(p *plan.Plan) { stacks(p).Parts[0].Action = plan.Replace }, false, ""},
+		"a creation was cut short":    {func(p *plan.Plan) { p.Sections[2].Changes[0].Action = plan.Update }, false, ""},
+		"a further action":            {addObject(plan.Change{Action: plan.Create}), false, "create Namespace shop"},
+		"an update now replaces":      {func(p *plan.Plan) { stacks(p).Parts[1].Action = plan.Replace }, false, "replace stack demo: AWS::IAM::Role Role"},
+		"an action now destroys":      {func(p *plan.Plan) { p.Sections[1].Changes[0].Destructive = true }, false, "replace nodes of pool general"},
+		"a namesake of another API":   {func(p *plan.Plan) { p.Sections[2].Changes[0].Group = "example.org" }, false, "create ConfigMap.example.org shop/menu"},
+		"another image":               {func(p *plan.Plan) { p.Discovered["image ubuntu"] = "ami-2" }, false, "image ubuntu is now ami-2"},
+		"another version of a secret": {func(p *plan.Plan) { p.SecretVersions = map[string]string{"token": "2"} }, false, "config item token has another version"},
+		"other inputs":                {func(p *plan.Plan) { p.Inputs = "other" }, false, "the record or the channel has changed"},
+		"another workflow":            {func(p *plan.Plan) { p.Workflow = workflow.Decommission }, false, "the record or the channel has changed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			approved, now := sample("demo"), sample("demo")

@@ -68,10 +68,15 @@ func (pl Planner) collectIn(ctx context.Context, r *run.Run, needs workflow.Need
 	p := &plan.Plan{
 		Format: plan.Format, Cluster: r.Situation.ID, Alias: r.Pin.Record.Alias, Workflow: in.Workflow, Version: known.Lock.Version,
 		Made: time.Now().UTC().Truncate(time.Second), Inputs: r.Pin.InputsDigest(), Discovered: discoveredOf(r.Pin.Discovered),
+		SecretVersions: secretVersions(r),
 	}
 	result := step.Collect(in, p)
 	if in.Workflow == workflow.Provision {
-		result.Show(guards(in))
+		rotated, err := rotations(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		result.Show(guards(in), rotated)
 	}
 	for _, s := range pl.Steps[in.Workflow] {
 		// A roll that the run leaves out still shows which nodes stay outdated.

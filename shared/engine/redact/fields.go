@@ -26,6 +26,9 @@ func (r *Redactor) Fields(before, after any, hide Hider) (fields []plan.Field) {
 		if change.After == nil || hide(change.Path, next) || secretPath.MatchString(change.Path) || mask(old) != old || mask(next) != next {
 			old, next = secret.Hidden, secret.Hidden
 		}
+		if r.pastUnknown {
+			old = secret.Hidden
+		}
 		old, next = changedLines(old, r.withoutStandIns(next))
 		field := plan.Field{Path: change.Path}
 		if change.Before != nil {

@@ -32,6 +32,8 @@ type Redactor struct {
 	blind []render.File
 	// standIns are made-up values, which a plan must not show as real.
 	standIns []string
+	// pastUnknown is set if the cluster may hold secrets that can no longer be read, and so cannot be masked.
+	pastUnknown bool
 }
 
 // Assume follows a change of the discovered values. The stand-ins are shown as known later.
@@ -126,13 +128,13 @@ func New(ctx context.Context, r *run.Run) (*Redactor, error) {
 		return redactor, nil
 	}
 	pin, err := run.LoadPin(ctx, r.Env.Blobs, applied.Pin)
-	if err == nil && pin.InputsDigest() != r.Pin.InputsDigest() {
+	if err == nil && (pin.InputsDigest() != r.Pin.InputsDigest() || !maps.Equal(pin.SecretVersions, r.Pin.SecretVersions)) {
 		err = redactor.decryptAll(ctx, pin)
 	}
 	if err != nil && !fault.IsTransient(err) {
-		// A key that is gone may be the very reason for the change.
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("reading the last applied inputs")
-		err = nil
+		// A key or a secret that is gone may be the very reason for the change.
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("reading the last applied inputs, so the plan hides all earlier values")
+		redactor.pastUnknown, err = true, nil
 	}
 	return redactor, err
 }
@@ -142,9 +144,10 @@ func (r *Redactor) decryptAll(ctx context.Context, pin *run.Pin) error {
 	if err != nil {
 		return err
 	}
+	references := secret.Resolver{Account: r.run.AWS, Masker: r.run.Masker, Pinned: pin.SecretVersions}
 	renderer, err := render.New(ctx, render.Input{
 		Cluster: &pin.Record, Channel: snapshot, Discovered: &pin.Discovered, Account: pin.Account,
-		Decrypt: secret.Decrypter(r.run.Env.AWS, r.run.Masker), Conceal: r.run.Masker.Text,
+		Decrypt: secret.Decrypter(r.run.Env.AWS, r.run.Masker), Dereference: references.Resolve, Conceal: r.run.Masker.Text,
 	})
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ func Observe(ctx context.Context, env *deployment.Env, situation target.Situatio
 	}
 	return Inspect(env, situation, name, func(r *Run) error {
 		r.known.Lock = &state.Lock{Revision: applied.Revision, Pin: applied.Pin}
-		if err := r.Open(ctx, applied.Pin); err != nil {
+		if err := r.OpenUnrendered(ctx, applied.Pin); err != nil {
 			return err
 		}
 		return read(r)

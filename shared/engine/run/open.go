@@ -17,6 +17,9 @@ type inputs struct {
 	Pin *Pin
 	// Renderer is nil for decommissioning.
 	Renderer *render.Renderer
+
+	resolver  *secret.Resolver
+	tolerance tolerance
 }
 
 // Open loads a stored pin. The harness calls it for every step that is not Unopened.
@@ -43,27 +46,30 @@ func (r *Run) Enter(ctx context.Context, record *cluster.Cluster) (err error) {
 	return err
 }
 
-// Use resolves a pin into Cluster, Settings and Renderer. What lookups find is added to the pin's discovered values.
+// Use resolves a pin into Cluster, Settings and Renderer. What lookups find is added to the pin's discovered values,
+// and the versions of the secrets that it reads are noted there too.
 func (r *Run) Use(ctx context.Context, pin *Pin, snapshot *channel.Snapshot, lookups render.Lookups) (err error) {
 	r.Pin, r.Cluster = pin, pin.Record.Clone()
 	r.Cluster.EKS2024, r.Cluster.NameTaken = pin.Discovered.EKS.NamedByID(r.Cluster), pin.NameTaken
 	r.maskItems()
 	if snapshot != nil {
+		r.resolver = r.newResolver(pin)
 		r.Renderer, err = render.New(ctx, render.Input{
-			Cluster:    &pin.Record,
-			Channel:    snapshot,
-			Discovered: &pin.Discovered,
-			Lookups:    lookups,
-			Decrypt:    secret.Decrypter(r.Env.AWS, r.Masker),
-			Secrets:    r.secretValues,
-			Conceal:    r.Masker.Text,
-			ManageEtcd: pin.ManageEtcd,
-			Account:    pin.Account,
+			Cluster:     &pin.Record,
+			Channel:     snapshot,
+			Discovered:  &pin.Discovered,
+			Lookups:     lookups,
+			Decrypt:     secret.Decrypter(r.Env.AWS, r.Masker),
+			Dereference: r.dereference,
+			Secrets:     r.secretValues,
+			Conceal:     r.Masker.Text,
+			ManageEtcd:  pin.ManageEtcd,
+			Account:     pin.Account,
 		})
 		if err != nil {
 			return err
 		}
-		r.Cluster = r.Renderer.Cluster()
+		r.Cluster, pin.SecretVersions = r.Renderer.Cluster(), r.resolver.Versions()
 		r.maskItems()
 	}
 	r.Settings, err = settings.ForCluster(r.withFallbacks())

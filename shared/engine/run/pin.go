@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/base/blob"
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/config/secret"
 	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
@@ -30,6 +31,8 @@ type Pin struct {
 	NameTaken bool `json:"name_taken,omitempty"`
 	// Account holds the clusters of the same account, if the channel reads them.
 	Account []*cluster.Cluster `json:"account,omitempty"`
+	// SecretVersions are those of the secrets and parameters that config items refer to.
+	SecretVersions secret.Versions `json:"secret_versions,omitempty"`
 }
 
 // Save stores the pin and returns its digest.

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/deployment"
 	"github.com/slipway-dev/slipway/shared/config/registry"
+	"github.com/slipway-dev/slipway/shared/config/render"
 	"github.com/slipway-dev/slipway/shared/config/secret"
 	"github.com/slipway-dev/slipway/shared/engine/readonly"
 	"github.com/slipway-dev/slipway/shared/engine/run"
@@ -145,7 +146,23 @@ func (e *exam) checkKeys(ctx context.Context) {
 			return
 		}
 	}
-	e.pass("%s of the record can be decrypted", progress.Count(count, "encrypted item"))
+	found := progress.Count(count, "encrypted item") + " of the record can be decrypted"
+	if references := render.ReferencesOf(e.record); len(references) == 0 {
+		e.pass("%s", found)
+	} else if e.has("role") && e.canRead(ctx, references) {
+		e.pass("%s, and %s read", found, progress.Count(len(references), "reference"))
+	}
+}
+
+func (e *exam) canRead(ctx context.Context, references []render.ItemReference) bool {
+	resolver := secret.Resolver{Account: e.run.AWS, Masker: e.run.Masker}
+	for _, item := range references {
+		if _, err := resolver.Resolve(ctx, item.Reference); err != nil {
+			e.fail(fmt.Errorf("config item %s: %w", item.Item, err), "correct the item, the secret or the access to it in account "+e.record.AccountID())
+			return false
+		}
+	}
+	return true
 }
 
 func (e *exam) checkChannel(ctx context.Context) {

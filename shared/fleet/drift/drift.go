@@ -3,6 +3,7 @@ package drift
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,31 +33,58 @@ type finding struct {
 	identity string
 }
 
-func read(p *plan.Plan) finding {
-	var differences, drifted []string
-	for change := range p.Changes() {
-		if change.Acts() {
-			differences = append(differences, change.Kind+" "+change.Name)
-		} else if change.Action == plan.Drifted {
-			drifted = append(drifted, change.Name)
+// named is what a plan's changes are about. Rotations are kept apart, since only the first few differences are named.
+type named struct{ rotated, held, differences, drifted []string }
+
+func namesIn(p *plan.Plan) (names named) {
+	for _, section := range p.Sections {
+		for _, change := range section.Changes {
+			switch isItem := section.Name == plan.References; {
+			case isItem && change.Acts():
+				names.rotated = append(names.rotated, change.Name)
+			case isItem:
+				names.held = append(names.held, change.Name)
+			case change.Acts():
+				names.differences = append(names.differences, change.Kind+" "+change.Name)
+			case change.Action == plan.Drifted:
+				names.drifted = append(names.drifted, change.Name)
+			}
 		}
 	}
-	found := finding{status: cluster.True, repairable: len(differences) > 0}
-	found.identity = blob.Digest([]byte(strings.Join(differences, "\n") + "\n" + strings.Join(drifted, "\n")))
-	if len(drifted) > 0 {
-		found.lasting = "changed outside CloudFormation, which no run undoes: " + progress.Names(drifted)
+	return names
+}
+
+func read(p *plan.Plan) finding {
+	names := namesIn(p)
+	found := finding{status: cluster.True, repairable: len(names.rotated)+len(names.differences) > 0}
+	found.identity = blob.Digest([]byte(strings.Join(names.differences, "\n") + "\n" + strings.Join(slices.Concat(names.drifted, names.rotated, names.held), "\n")))
+	var said []string
+	if len(names.rotated) > 0 {
+		said = append(said, "rotated since the last run: config item "+strings.Join(names.rotated, ", "))
+	}
+	if len(names.held) > 0 {
+		said = append(said, "rotated, and held back until the rollback is released: config item "+strings.Join(names.held, ", "))
+	}
+	if len(names.differences) > 0 {
+		said = append(said, "a run would change "+progress.Names(names.differences))
+	}
+	if len(names.drifted) > 0 {
+		found.lasting = "changed outside CloudFormation, which no run undoes: " + progress.Names(names.drifted)
+		said = append(said, found.lasting)
 	}
 	switch obstacles := append(p.Unseen(), p.Problems...); {
 	case found.repairable:
-		found.reason, found.message = "Differences", strings.TrimSuffix("a run would change "+progress.Names(differences)+"; "+found.lasting, "; ")
-	case len(drifted) > 0:
-		found.reason, found.message = "StackDrift", found.lasting
+		found.reason = "Differences"
+	case len(names.drifted) > 0:
+		found.reason = "StackDrift"
+	case len(names.held) > 0:
+		found.reason = "RotationHeld"
 	case len(obstacles) > 0:
-		found.status, found.reason, found.message = cluster.Unknown, "CheckFailed", progress.Names(obstacles)
+		found.status, found.reason, said = cluster.Unknown, "CheckFailed", []string{progress.Names(obstacles)}
 	default:
 		found.status, found.reason, found.identity = cluster.False, "NoDifferences", ""
 	}
-	found.message = fault.Shorten(fault.Printable(found.message), longestMessage)
+	found.message = fault.Shorten(fault.Printable(strings.Join(said, "; ")), longestMessage)
 	return found
 }
 

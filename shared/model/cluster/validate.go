@@ -139,6 +139,10 @@ func (v *validator) items(items map[string]string) {
 			// A value may have slipped into the key, so only its start is shown.
 			start, _, _ := strings.Cut(key, " ")
 			v.add("config_items", "the key that starts with %.32q is empty or has a space or an invisible character: retype it", start)
+		} else if IsReference(items[key]) {
+			if _, err := ParseReference(items[key]); err != nil {
+				v.findings = append(v.findings, Finding{Path: append(slices.Clone(v.prefix), "config_items", key), Message: err.Error()})
+			}
 		}
 	}
 }

@@ -113,8 +113,8 @@ func parse(clusterItems, poolItems map[string]string) (Settings, error) {
 				problems = append(problems, badSetting("%s holds for the whole cluster: move it to the cluster's config_items", item.name))
 			}
 		}
-		// An encrypted value is checked once a run has decrypted it.
-		if text = strings.TrimSpace(text); text == "" || strings.HasPrefix(text, cluster.EncryptedPrefix) {
+		// An encrypted or referenced value is checked once a run has read it.
+		if text = strings.TrimSpace(text); text == "" || cluster.IsSealed(text) {
 			text = item.fallback
 		}
 		if text == "" {

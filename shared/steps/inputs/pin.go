@@ -38,7 +38,7 @@ func (b Begin) pin(ctx context.Context, r *run.Run) (progress.Result, error) {
 		return progress.Result{}, err
 	}
 	if held.Pin != "" {
-		err = r.Open(ctx, held.Pin) // A rollback's, or this run's own from an invocation whose reply was lost.
+		err = r.Reopen(ctx, held.Pin) // A rollback's, or this run's own from an invocation whose reply was lost.
 	} else {
 		err = b.discover(ctx, r, snapshot)
 	}

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
+	"github.com/slipway-dev/slipway/shared/cloud/account"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/config/render"
 	"github.com/slipway-dev/slipway/shared/config/secret"
@@ -41,7 +43,7 @@ func (in *inputs) addTo(flags *pflag.FlagSet) {
 	in.aws.AddTo(flags)
 	in.format.AddTo(flags)
 	flags.BoolVar(&in.manageEtcd, "manage-etcd-stack", false, "include the etcd stack")
-	flags.BoolVar(&in.decrypt, "decrypt", false, "decrypt config items with KMS")
+	flags.BoolVar(&in.decrypt, "decrypt", false, "decrypt config items with KMS, and read those that refer to secrets")
 }
 
 // list returns the records in the order that .Cluster.AccountClusters has.
@@ -80,6 +82,22 @@ func (in *inputs) forCluster(ctx context.Context, record *cluster.Cluster, all [
 			return render.Input{}, err
 		}
 		input.Decrypt = secret.Decrypter(own, &in.masker)
+		input.Dereference = in.dereferencer(own, record)
 	}
 	return input, nil
+}
+
+// dereferencer enters the cluster's account only once an item refers to it.
+func (in *inputs) dereferencer(own aws.Config, record *cluster.Cluster) func(context.Context, cluster.Reference) (string, error) {
+	var resolver *secret.Resolver
+	return func(ctx context.Context, ref cluster.Reference) (string, error) {
+		if resolver == nil {
+			entered, err := account.Enter(ctx, own, record, in.aws.AssumedRole, "render")
+			if err != nil {
+				return "", err
+			}
+			resolver = &secret.Resolver{Account: entered, Masker: &in.masker}
+		}
+		return resolver.Resolve(ctx, ref)
+	}
 }

@@ -22,7 +22,7 @@ func renderCommand() *cobra.Command {
 		Use:   "render --out DIR",
 		Short: "Write what the channel renders to, without AWS",
 		Long: "Does what validate does, and writes the rendered files. With several clusters, each gets a folder.\n" +
-			"Encrypted config items stay encrypted unless you pass --decrypt.",
+			"Encrypted config items and references to secrets stay as they are unless you pass --decrypt.",
 		Example: "  slipway render -f clusters.yaml --directory channel --facts facts.yaml --out rendered",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

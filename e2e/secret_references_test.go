@@ -19,9 +19,10 @@ import (
 	"github.com/slipway-dev/slipway/shared/model/keyring"
 )
 
+// The annotation puts a value in the path of a field, where only masking by value finds it.
 const referringMap = `apiVersion: v1
 kind: ConfigMap
-metadata: {name: referring, namespace: default}
+metadata: {name: referring, namespace: default, annotations: { {{ .Cluster.ConfigItems.database }}: seen}}
 data:
   database: {{ .Cluster.ConfigItems.database }}
   licence: {{ .Cluster.ConfigItems.licence }}
@@ -79,7 +80,7 @@ func TestReferencedSecretsArePinnedRotatedAndNeverShown(t *testing.T) {
 	s.create()
 	expect("referenced-database-1", "referenced-licence-1")
 	s.checkDrift(cluster.True, "rotated since the last run: config item database; a run would change ConfigMap default/referring")
-	s.contains(textOf(s.storedPlan(api.LatestPlan).Plan), "has been rotated", "data.database: changes (hidden)")
+	s.contains(textOf(s.storedPlan(api.LatestPlan).Plan), "has been rotated", "data.database: changes (hidden)", "***", "removed")
 
 	t.Log("an approval covers one version, and a plan hides an old value that can no longer be read")
 	_, err = parameters.DeleteParameter(ctx, &ssm.DeleteParameterInput{Name: new(parameterName)})

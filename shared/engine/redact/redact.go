@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/config/source"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // Redactor finds values by their origin. The channel is rendered once more with nothing decrypted: whatever
@@ -132,11 +133,16 @@ func New(ctx context.Context, r *run.Run) (*Redactor, error) {
 		err = redactor.decryptAll(ctx, pin)
 	}
 	if err != nil && !fault.IsTransient(err) {
-		// A key or a secret that is gone may be the very reason for the change.
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("reading the last applied inputs, so the plan hides all earlier values")
-		redactor.pastUnknown, err = true, nil
+		redactor.forgetPast(ctx, err)
+		err = nil
 	}
 	return redactor, err
+}
+
+// forgetPast fails no plan, since a key or a secret that is gone may be the very reason for the change.
+func (r *Redactor) forgetPast(ctx context.Context, cause error) {
+	zerolog.Ctx(ctx).Warn().Err(cause).Msg("reading the last applied inputs, so the plan hides all earlier values")
+	r.pastUnknown = true
 }
 
 func (r *Redactor) decryptAll(ctx context.Context, pin *run.Pin) error {
@@ -144,10 +150,19 @@ func (r *Redactor) decryptAll(ctx context.Context, pin *run.Pin) error {
 	if err != nil {
 		return err
 	}
-	references := secret.Resolver{Account: r.run.AWS, Masker: r.run.Masker, Pinned: pin.SecretVersions}
+	resolver := secret.Resolver{Account: r.run.AWS, Masker: r.run.Masker, Pinned: pin.SecretVersions}
+	// One that is gone must not keep the others from the masker.
+	dereference := func(ctx context.Context, ref cluster.Reference) (string, error) {
+		value, err := resolver.Resolve(ctx, ref)
+		if err != nil && !fault.IsTransient(err) {
+			r.forgetPast(ctx, err)
+			return "", nil
+		}
+		return value, err
+	}
 	renderer, err := render.New(ctx, render.Input{
 		Cluster: &pin.Record, Channel: snapshot, Discovered: &pin.Discovered, Account: pin.Account,
-		Decrypt: secret.Decrypter(r.run.Env.AWS, r.run.Masker), Dereference: references.Resolve, Conceal: r.run.Masker.Text,
+		Decrypt: secret.Decrypter(r.run.Env.AWS, r.run.Masker), Dereference: dereference, Conceal: r.run.Masker.Text,
 	})
 	if err != nil {
 		return err

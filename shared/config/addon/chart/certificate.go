@@ -196,19 +196,19 @@ func (g *generator) keyFor(e *entry, r certificateRequest) (string, error) {
 	switch {
 	case r.key != nil:
 		return *r.key, nil
-	case g.standIns:
-		return standInKey(), nil
 	case r.issuer == nil && isPair(e.Text, e.Key):
 		return e.Key, nil
 	}
-	if err := g.slowCall(); err != nil {
-		return "", err
-	}
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	if err != nil {
-		return "", err
-	}
-	return encodePEM(keyutil.RSAPrivateKeyBlockType, x509.MarshalPKCS1PrivateKey(key)), nil
+	return g.slowly(1, func() (string, error) {
+		if g.standIns {
+			return standInKey(), nil
+		}
+		key, err := rsa.GenerateKey(rand.Reader, 2048)
+		if err != nil {
+			return "", err
+		}
+		return encodePEM(keyutil.RSAPrivateKeyBlockType, x509.MarshalPKCS1PrivateKey(key)), nil
+	})
 }
 
 // mend reissues the first certificate that does not go with a key or a CA that the objects show.

@@ -34,6 +34,8 @@ type execution struct {
 	failure error
 }
 
+const missingKeys = "missingkey=zero"
+
 type templateFile struct {
 	*parsed
 	name  string
@@ -43,8 +45,8 @@ type templateFile struct {
 
 func (c *Chart) execute(ctx context.Context, in Input, instances []instance, g *generator) ([]*templateFile, error) {
 	e := &execution{
-		ctx: ctx, in: in, generator: g, budget: budget{deadline: time.Now().Add(maxDuration)},
-		set: template.New("").Option("missingkey=zero"), files: map[string]*templateFile{}, texts: map[string]*parsed{},
+		ctx: ctx, in: in, generator: g, budget: budget{deadline: time.Now().Add(maxDuration - g.slowTime)},
+		set: template.New("").Option(missingKeys), files: map[string]*templateFile{}, texts: map[string]*parsed{},
 	}
 	e.own = e.ownFunctions()
 	e.functions = template.FuncMap{loopGuard: e.loop, enterGuard: e.enter, leaveGuard: e.leave, valueGuard: e.value}
@@ -170,6 +172,7 @@ func (e *execution) tpl(text string, data any) (string, error) {
 		if e.set, err = outer.Clone(); err != nil {
 			return "", err
 		}
+		e.set.Option(missingKeys)
 	}
 	if err := e.add(t); err != nil {
 		return "", err

@@ -103,10 +103,15 @@ func decoded(t testing.TB, objects []source.Object) map[string]map[string]any {
 	return byName
 }
 
+func find(t testing.TB, objects []source.Object, name string) map[string]any {
+	t.Helper()
+	return decoded(t, slices.DeleteFunc(slices.Clone(objects), func(o source.Object) bool { return o.Kind+" "+o.Name != name }))[name]
+}
+
 // data returns an entry of a ConfigMap or a Secret, decoded.
 func data(t testing.TB, out *chart.Output, name, key string) string {
 	t.Helper()
-	fields := decoded(t, all(out))[name]
+	fields := find(t, all(out), name)
 	if plain, ok := fields["stringData"].(map[string]any); ok {
 		return plain[key].(string)
 	}
@@ -124,7 +129,7 @@ func data(t testing.TB, out *chart.Output, name, key string) string {
 // holding is a cluster with these objects.
 func holding(t testing.TB, objects []source.Object) chart.Lookup {
 	return func(_ context.Context, _, kind, _, name string) (map[string]any, error) {
-		fields := decoded(t, objects)[kind+" "+name]
+		fields := find(t, objects, kind+" "+name)
 		if plain, ok := fields["stringData"].(map[string]any); ok {
 			for key, text := range plain {
 				plain[key] = base64.StdEncoding.EncodeToString([]byte(text.(string)))

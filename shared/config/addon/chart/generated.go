@@ -13,6 +13,8 @@ import (
 type Generated struct {
 	Values []Value `json:"values,omitempty"`
 	Pins   []Pin   `json:"pins,omitempty"`
+	// Hidden names the objects that the chart makes only while lookup does not find them.
+	Hidden []string `json:"hidden,omitempty"`
 	// RenewAt is when a render will first renew a certificate that is in use. It is zero if there is none.
 	RenewAt time.Time `json:"renew_at,omitzero"`
 }

@@ -1,6 +1,7 @@
 package chart_test
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -14,14 +15,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-dev/slipway/shared/config/addon/chart"
+	"github.com/slipway-dev/slipway/shared/config/source"
 )
 
 const day = 24 * time.Hour
 
 func sameObjects(t *testing.T, want, got *chart.Output) {
 	t.Helper()
-	if diff := cmp.Diff(decoded(t, all(want)), decoded(t, all(got))); diff != "" {
-		t.Fatalf("the objects changed:\n%s", diff)
+	if !slices.EqualFunc(all(want), all(got), func(a, b source.Object) bool { return bytes.Equal(a.JSON, b.JSON) }) {
+		t.Fatalf("the objects or their order changed:\n%s", cmp.Diff(decoded(t, all(want)), decoded(t, all(got))))
 	}
 }
 
@@ -189,7 +191,7 @@ func (s served) trusts(t *testing.T, server served, at time.Time) error {
 func servedBy(t *testing.T, out *chart.Output, secret string) served {
 	t.Helper()
 	s := served{cert: data(t, out, secret, "tls.crt"), key: data(t, out, secret, "tls.key")}
-	if s.roots = s.cert; decoded(t, all(out))[secret]["data"].(map[string]any)["ca.crt"] != nil {
+	if s.roots = s.cert; find(t, all(out), secret)["data"].(map[string]any)["ca.crt"] != nil {
 		s.roots = data(t, out, secret, "ca.crt")
 	}
 	return s
@@ -286,4 +288,49 @@ func TestStandInsAreAlikeAndNeverStored(t *testing.T) {
 	if s := servedBy(t, first, "Secret tls"); !first.Generated.IsZero() || s.trusts(t, s, in.Now) != nil {
 		t.Errorf("%s; %v", first.Generated, s.trusts(t, s, in.Now))
 	}
+}
+
+var onlyIfMissing = files{"templates/a.yaml": `{{ if not (lookup "v1" "Secret" .Release.Namespace "s") }}{{ if .Values.existing }}{{ fail "create s" }}{{ end }}
+` + object("Secret", "s", `  annotations: {{ toJson .Values.annotations }}
+stringData: {password: {{ randAlphaNum 16 | quote }}}`) + "{{ end }}"}
+
+func TestAnObjectThatIsOnlyMadeWhileMissingIsNotPrunedAgain(t *testing.T) {
+	c, in := onlyIfMissing.load(t), input(t, "")
+	out := render(t, c, in)
+	staysStill(t, c, in, out)
+
+	const keep = "annotations: {helm.sh/resource-policy: keep}"
+	for name, test := range map[string]struct {
+		values    string
+		generated chart.Generated
+	}{
+		"somebody else made it":          {"", chart.Generated{}},
+		"the chart now wants to read it": {"existing: true", out.Generated},
+		"it is kept, as in Helm":         {keep, render(t, c, input(t, keep)).Generated},
+	} {
+		in := input(t, test.values)
+		in.Generated, in.Lookup = test.generated, holding(t, out.Objects)
+		if got := render(t, c, in); len(got.Objects) > 0 {
+			t.Errorf("%s, and yet there is %s", name, got.Objects[0])
+		}
+	}
+}
+
+func TestACAThatIsKeptThroughLookupStillSignsAndIsRenewed(t *testing.T) {
+	t.Parallel()
+	c := files{"templates/tls.yaml": strings.NewReplacer("3650", "100", "{{ $leaf", `{{ with lookup "v1" "Secret" "apps" "ca" }}`+
+		`{{ $ca = buildCustomCert .data.cert .data.key }}{{ end }}{{ $leaf`).Replace(tlsSecret[:strings.Index(tlsSecret, "\n")]) +
+		tlsSecret[strings.Index(tlsSecret, "\n"):] + object("Secret", "ca", "data: {cert: {{ $ca.Cert | b64enc }}, key: {{ $ca.Key | b64enc }}}")}.load(t)
+	in := input(t, "")
+	out := render(t, c, in)
+	staysStill(t, c, in, out)
+	history := renews(t, c, in, out, "Secret tls")
+	if history[0].roots != history[1].roots || history[1].roots == history[2].roots || history[0].trusts(t, history[2], time.Now().Add(70*day)) != nil {
+		t.Error("the CA must be renewed after the certificate, and with its key")
+	}
+}
+
+func TestTooManyKeysAreRefusedOffline(t *testing.T) {
+	_, err := files{"templates/a.yaml": `{{ range 11 }}{{ $_ := genPrivateKey "rsa" }}{{ end }}`}.load(t).Render(t.Context(), chart.Input{StandIns: true})
+	refused(t, err, "templates/a.yaml:1: the chart makes too many keys")
 }

@@ -110,9 +110,11 @@ func (g *generator) isNew(e *entry) bool { return e.fresh && !slices.Contains(g.
 
 func (g *generator) record(e *entry) { g.entries = append(g.entries, e) }
 
-func (g *generator) slowCall() error {
-	if g.slowCalls++; g.slowCalls > maxSlowCalls {
-		return spoken(fmt.Sprintf("the chart makes more than %d keys and password hashes: look for a runaway range", maxSlowCalls))
+// slowly does work that is limited by its count, so that a slow machine does not make a sound chart fail.
+func (g *generator) slowly(weight int, work func() (string, error)) (string, error) {
+	if g.slowCalls += weight; g.slowCalls > maxSlowCalls {
+		return "", spoken("the chart makes too many keys and password hashes: look for a runaway range")
 	}
-	return nil
+	defer func(start time.Time) { g.slowTime += time.Since(start) }(time.Now())
+	return work()
 }

@@ -13,9 +13,12 @@ type ledger struct {
 	now     time.Time
 	entries []*entry
 	pins    []*pinEntry
+	hidden  []string
 	// changes counts the edits after which the templates give something else.
-	changes   int
+	changes int
+	// slowCalls and slowTime are what keys and password hashes have taken.
 	slowCalls int
+	slowTime  time.Duration
 }
 
 type entry struct {
@@ -35,7 +38,7 @@ func openLedger(generated Generated, now time.Time) *ledger {
 	if now.IsZero() {
 		now = time.Now()
 	}
-	l := &ledger{now: now.UTC()}
+	l := &ledger{now: now.UTC(), hidden: slices.Clone(generated.Hidden)}
 	for _, value := range generated.Values {
 		l.entries = append(l.entries, &entry{Value: value})
 	}
@@ -54,7 +57,7 @@ func (l *ledger) pin(call string) *pinEntry {
 
 // close returns what the runs have used, and as many of the older values as there is room for.
 func (l *ledger) close(runs ...*run) Generated {
-	var generated Generated
+	generated := Generated{Hidden: l.hidden}
 	kept := map[any]bool{}
 	for _, r := range runs {
 		for _, c := range r.calls {

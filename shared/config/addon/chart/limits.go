@@ -28,6 +28,8 @@ const (
 	maxStack    = 20_000
 	maxSteps    = 1_000_000
 	maxDuration = 20 * time.Second
+	// maxTotalDuration bounds all the runs of one render.
+	maxTotalDuration = time.Minute
 	// maxSize bounds the output of all files, and each value that a function takes or returns.
 	maxSize = 32 << 20
 	// maxWork bounds the sum of what templates and functions make.
@@ -35,7 +37,7 @@ const (
 
 	maxLookups   = 1000
 	maxGenerated = 1000
-	// maxSlowCalls bounds the keys and password hashes that one render makes.
+	// maxSlowCalls bounds the keys and password hashes that one render makes. A key of 4096 bits counts as ten.
 	maxSlowCalls = 100
 )
 
@@ -57,7 +59,7 @@ func (e *execution) inTime() error {
 	if err := e.ctx.Err(); err != nil {
 		return outsideError{err}
 	}
-	if time.Until(e.deadline) < 0 {
+	if time.Until(e.deadline)+e.generator.slowTime < 0 {
 		return spoken(fmt.Sprintf("the chart takes more than %s to render: look for a runaway range", maxDuration))
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -61,7 +62,9 @@ func (r *rendering) lookup(v view, asked map[identity]bool) Lookup {
 	return func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 		id := identity{kind, cmp.Or(namespace, r.in.Namespace), name}
 		text, shown := v.objects[id]
-		if !shown {
+		if slices.Contains(r.hidden, id.String()) {
+			text = nil
+		} else if !shown {
 			var err error
 			if text, err = r.ask(ctx, question{apiVersion, kind, namespace, name}); err != nil {
 				return nil, err

@@ -131,13 +131,12 @@ func (g *generator) bcrypt(password string) (string, error) {
 	return g.text(recipe{
 		function: "bcrypt", arguments: []any{password}, input: password,
 		make: func(random *rand.ChaCha8) (string, error) {
-			if g.standIns {
-				return "$2a$10$" + pick(random, letters+digits, 53), nil
-			}
-			if err := g.slowCall(); err != nil {
-				return "", err
-			}
-			return library()["bcrypt"].(func(string) string)(password), nil
+			return g.slowly(1, func() (string, error) {
+				if g.standIns {
+					return "$2a$10$" + pick(random, letters+digits, 53), nil
+				}
+				return library()["bcrypt"].(func(string) string)(password), nil
+			})
 		},
 		accepts: func(live string) bool {
 			cost, _ := bcrypt.Cost([]byte(live)) // A high one would take hours to check.
@@ -171,12 +170,15 @@ func (g *generator) encryptAES(password, plain string) (string, error) {
 
 func (g *generator) privateKey(kind string) (string, error) {
 	return g.text(recipe{function: "genPrivateKey", arguments: []any{kind}, make: func(*rand.ChaCha8) (string, error) {
-		if g.standIns {
-			return standInKey(), nil
+		weight := 10
+		if kind == "ecdsa" || kind == "ed25519" {
+			weight = 0
 		}
-		if err := g.slowCall(); err != nil {
-			return "", err
-		}
-		return library()["genPrivateKey"].(func(string) string)(kind), nil
+		return g.slowly(weight, func() (string, error) {
+			if g.standIns {
+				return standInKey(), nil
+			}
+			return library()["genPrivateKey"].(func(string) string)(kind), nil
+		})
 	}})
 }

@@ -21,14 +21,18 @@ func (c *Chart) Recover(ctx context.Context, in Input, live LiveRelease) (Genera
 	var runs []*run
 	adopt := func(in Input) error {
 		r := c.newRendering(ctx, in, l)
-		for _, v := range []view{asNew(own), {}} {
-			outcome, err := r.adopt(a, v)
-			if err != nil && v.complete && unlessChartsFault(err) == nil {
-				continue // The chart may insist on finding its objects.
-			} else if err != nil {
-				return err
-			}
-			runs = append(runs, outcome)
+		// The chart may insist on finding its objects, so only the second view must succeed.
+		missing, err := r.adopt(a, asNew(own))
+		if err := unlessChartsFault(err); err != nil {
+			return err
+		}
+		existing, err := r.adopt(a, view{})
+		if err != nil {
+			return err
+		}
+		if runs = append(runs, existing); missing != nil {
+			runs = append(runs, missing)
+			r.hideVanishing(missing, existing)
 		}
 		return nil
 	}

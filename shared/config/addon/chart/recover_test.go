@@ -50,7 +50,7 @@ func takeOver(t *testing.T, c *chart.Chart, live chart.LiveRelease, valuesText s
 }
 
 func TestATakeoverGivesWhatHelmInstalled(t *testing.T) {
-	for name, f := range map[string]files{"every function": everyFunction, "reuse through lookup": reusing} {
+	for name, f := range map[string]files{"every function": everyFunction, "reuse through lookup": reusing, "only if missing": onlyIfMissing} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			live, installed := install(t, f.onDisk(t), "mode: a")

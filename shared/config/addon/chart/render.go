@@ -14,15 +14,12 @@ import (
 // again, until a certificate is due. It is safe for concurrent use and never changes c or in.
 func (c *Chart) Render(ctx context.Context, in Input) (*Output, error) {
 	if in.StandIns {
-		in.Generated = Generated{}
+		return c.renderStandIns(ctx, in)
 	}
 	r := c.newRendering(ctx, in, openLedger(in.Generated, in.Now))
-	final, err := r.solve(view{}, mode{standIns: in.StandIns})
+	final, err := r.solveHiding()
 	if err != nil {
 		return nil, err
-	}
-	if in.StandIns {
-		return arrange(final.crds, final.documents), nil
 	}
 	own, found := final.own(in.Namespace)
 	final.notePlaces(!found)
@@ -33,7 +30,8 @@ func (c *Chart) Render(ctx context.Context, in Input) (*Output, error) {
 			return nil, err
 		}
 	}
-	if len(own) > 0 && slices.ContainsFunc(final.calls, func(c *call) bool { return c.entry.fresh && len(c.places()) > 0 }) {
+	creates := slices.ContainsFunc(own, func(id identity) bool { return !final.asked[id] })
+	if creates || found && slices.ContainsFunc(final.calls, func(c *call) bool { return c.entry.fresh && len(c.places()) > 0 }) {
 		var applied []*run
 		if final, applied, err = r.anticipate(final); err != nil {
 			return nil, err
@@ -46,6 +44,18 @@ func (c *Chart) Render(ctx context.Context, in Input) (*Output, error) {
 	return out, nil
 }
 
+func (c *Chart) renderStandIns(ctx context.Context, in Input) (*Output, error) {
+	if in.Now.IsZero() {
+		in.Now = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+	}
+	r := c.newRendering(ctx, in, openLedger(Generated{}, in.Now))
+	only, err := r.run(view{}, newGenerator(r.ledger, mode{standIns: true}, nil))
+	if err != nil {
+		return nil, err
+	}
+	return arrange(only.crds, only.documents), nil
+}
+
 // rendering is one render. A chart that generates nothing is run once, and any other as often as its values take to settle.
 type rendering struct {
 	*ledger
@@ -54,6 +64,8 @@ type rendering struct {
 	in      Input
 	answers map[question][]byte
 	checked bool
+	// spent is the time that its runs have taken.
+	spent time.Duration
 }
 
 func (c *Chart) newRendering(ctx context.Context, in Input, l *ledger) *rendering {
@@ -73,6 +85,10 @@ type run struct {
 }
 
 func (r *rendering) run(v view, g *generator) (*run, error) {
+	if r.spent-r.slowTime > maxTotalDuration {
+		return nil, problem(metadataFile, 0, "the chart's generated values take more than %s to settle", maxTotalDuration)
+	}
+	defer func(start time.Time) { r.spent += time.Since(start) }(time.Now())
 	outcome := &run{generator: g, view: v, asked: map[identity]bool{}}
 	in := r.in
 	// Many charts refuse to generate a password in an upgrade.
@@ -115,8 +131,8 @@ func (r *rendering) solve(v view, m mode) (*run, error) {
 	var assigned map[callKey]*entry
 	for range maxRuns {
 		outcome, err := r.run(v, newGenerator(r.ledger, m, assigned))
-		if err != nil || m.standIns {
-			return outcome, err
+		if err != nil {
+			return nil, err
 		}
 		var again bool
 		if assigned, again = outcome.rematch(); !again && !m.adopting {
@@ -160,6 +176,9 @@ func (r *rendering) renewKept(seen *run, own []identity) (final *run, others []*
 // takes its checksum over a second random password the first time, and over the real one ever after.
 func (r *rendering) anticipate(first *run) (final *run, others []*run, err error) {
 	applied, err := r.solve(asApplied(first.documents, r.in.Namespace), mode{})
+	if err == nil && r.hideVanishing(first, applied) {
+		applied, err = r.solve(applied.view, mode{})
+	}
 	if err != nil {
 		return first, nil, unlessChartsFault(err)
 	}

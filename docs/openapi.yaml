@@ -526,6 +526,46 @@ paths:
         content: {application/octet-stream: {schema: {type: string, format: binary}}}
       responses:
         "200": {$ref: "#/components/responses/Channel"}
+        "409": {$ref: "#/components/responses/Error", description: "The reason is MissingParts, and `fields` lists the digests of the parts to put first."}
+        default: {$ref: "#/components/responses/Error"}
+  /channel-parts/{digest}:
+    parameters:
+      - {name: digest, in: path, required: true, description: The part's SHA-256., schema: {type: string, pattern: "^[0-9a-f]{64}$"}}
+    get:
+      operationId: getChannelPart
+      tags: [slipway]
+      summary: Read a part of an add-on's files, or of a remote chart or base
+      responses:
+        "200": {description: The part., content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putChannelPart
+      tags: [slipway]
+      summary: Store a part of up to 4 MiB, for a snapshot that is about to be pushed
+      requestBody:
+        required: true
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "204": {description: It is stored.}
+        default: {$ref: "#/components/responses/Error"}
+  /channel-copies:
+    get:
+      operationId: getChannelCopy
+      tags: [slipway]
+      summary: Say what a remote chart or base was when the deployment first stored it
+      parameters:
+        - {name: reference, in: query, required: true, description: "A chart's REPOSITORY/NAME:VERSION, or a base's URL.", schema: {type: string}}
+      responses:
+        "200":
+          description: The copy.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  digest: {type: string, description: "The digest of the OCI manifest or the file, or the git commit."}
+                  path: {type: string, description: The file or folder of the content that the reference names.}
+                  content: {type: object, properties: {size: {type: integer}, parts: {type: array, items: {type: string}}}}
         default: {$ref: "#/components/responses/Error"}
 
 components:

@@ -15,6 +15,8 @@ assumedRole: slipway
 #     - name: main
 #       url: https://git.example.com/platform/channel.git
 #       secret: slipway/git
+#   hosts:
+#     - {host: registry.example.com, secret: slipway/charts}
 
 # vpc:
 #   subnets: [subnet-0123456789abcdef0, subnet-0123456789abcdef1]

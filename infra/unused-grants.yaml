@@ -68,6 +68,12 @@
   reason: A shared etcd stack passes to another cluster only while its keeper is idle.
 
 # These are for what the example channels do not make.
+- actions: [s3:GetObject, s3:PutObject]
+  resource: /parts/
+  reason: The files of add-ons are stored apart from their snapshot, and any step that checks the channel may read them.
+- actions: [ecr:GetAuthorizationToken, ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
+  roles: [channel-sync]
+  reason: A chart may be in ECR, whose registry checks the last two when the token is used.
 - actions: [autoscaling:DescribeScalingActivities]
   roles: [workload]
   reason: A roll says why a group launches no instance.

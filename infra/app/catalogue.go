@@ -27,7 +27,7 @@ func (s *stack) catalogue() []function {
 	const get, put, query, remove, check = "GetItem", "PutItem", "Query", "DeleteItem", "ConditionCheckItem"
 	var (
 		bare    = slices.Concat(s.assumeRole(), s.readBlobs(pins))
-		renders = slices.Concat(bare, s.readBlobs(channel.BlobKind), s.decrypt(), s.groupSecrets("GetSecretValue", "DescribeSecret"))
+		renders = slices.Concat(bare, s.readBlobs(channel.BlobKind), s.readBlobs(channel.PartKind), s.decrypt(), s.groupSecrets("GetSecretValue", "DescribeSecret"))
 		// reaches is for the steps that call an API server.
 		reaches  = slices.Concat(s.readTokens(), s.readSecrets(s.config.CASecret))
 		dispatch = slices.Concat(s.startRuns(), s.describeRuns(), s.announce())
@@ -64,7 +64,7 @@ func (s *stack) catalogue() []function {
 		{name: workflow.Trigger, megabytes: 512, seconds: 300, grants: slices.Concat(s.items(get, put, query, remove), dispatch, rollouts, s.readStream(), s.sendDeadLetters())},
 		{name: workflow.Sweep, megabytes: 512, seconds: 300, grants: slices.Concat(s.items(get, put, query, remove), dispatch, rollouts, s.appendToAuditLog())},
 		// API Gateway waits 30 seconds at most.
-		{name: workflow.RegistryAPI, megabytes: 1024, seconds: 29, grants: slices.Concat(s.items(get, put, query, remove, check), s.readBlobs(channel.BlobKind), s.writeBlobs(channel.BlobKind), s.readBlobs(plan.BlobKind), s.readBlobs(rollout.RosterKind), dispatch, rollouts, s.readAuditLog())},
+		{name: workflow.RegistryAPI, megabytes: 1024, seconds: 29, grants: slices.Concat(s.items(get, put, query, remove, check), s.publish(), s.readBlobs(plan.BlobKind), s.readBlobs(rollout.RosterKind), dispatch, rollouts, s.readAuditLog())},
 	}
 	// A step that is not listed above renders the channel and reaches the API server.
 	for _, name := range slices.Sorted(maps.Keys(steps.ByFunction())) {
@@ -77,9 +77,13 @@ func (s *stack) catalogue() []function {
 		for _, source := range channels.Sources {
 			secrets = append(secrets, source.Secret)
 		}
+		for _, host := range channels.Hosts {
+			secrets = append(secrets, host.Secret)
+		}
+		// Add-ons at their limit take some 650 MiB to read from git and to store.
 		all = append(all, function{
-			name: workflow.ChannelSync, megabytes: 1024, scratch: 2048, seconds: 600, private: true,
-			grants: slices.Concat(s.items(get, put, query, remove), s.readBlobs(channel.BlobKind), s.writeBlobs(channel.BlobKind), s.readSecrets(secrets...), s.decrypt(), s.readStream()),
+			name: workflow.ChannelSync, megabytes: 2048, scratch: 2048, seconds: 600, private: true,
+			grants: slices.Concat(s.items(get, put, query, remove), s.publish(), s.pullCharts(), s.readSecrets(secrets...), s.decrypt(), s.readStream()),
 		})
 	}
 	if external := s.config.ExternalRegistry; external.URL != "" {
@@ -124,6 +128,18 @@ func (s *stack) readBlobs(kind string) []grant {
 }
 
 func (s *stack) writeBlobs(kind string) []grant { return []grant{s.blobs("s3:PutObject", kind)} }
+
+func (s *stack) publish() []grant {
+	return slices.Concat(s.readBlobs(channel.BlobKind), s.writeBlobs(channel.BlobKind), s.readBlobs(channel.PartKind), s.writeBlobs(channel.PartKind))
+}
+
+func (s *stack) pullCharts() []grant {
+	return []grant{
+		allow("ecr:GetAuthorizationToken").on("*").wildcardBecause("The action takes no resource."),
+		allow("ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer").on(fmt.Sprintf("arn:%s:ecr:*:*:repository/*", *awscdk.Aws_PARTITION())).
+			wildcardBecause("Channels name the repositories of their charts, in any account that allows it."),
+	}
+}
 
 func (s *stack) assumeRole() []grant {
 	g := allow("sts:AssumeRole")

@@ -64,6 +64,9 @@ func (c Config) Secrets() []Secret {
 		{c.ExternalRegistry.TokenSecret, []any{"externalRegistry", "tokenSecret"}},
 		{c.ExternalRegistry.WebhookSecret, []any{"externalRegistry", "webhookSecret"}},
 	}
+	for i, host := range c.Channels.Hosts {
+		secrets = append(secrets, Secret{host.Secret, []any{"channels", "hosts", i, "secret"}})
+	}
 	for i, source := range c.Channels.Sources {
 		secrets = append(secrets, Secret{source.Secret, []any{"channels", "sources", i, "secret"}})
 	}

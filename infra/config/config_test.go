@@ -69,6 +69,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"tags: {'aws:team': a}":                     "reserves",
 		"filter: {include: '('}":                    "account filter",
 		"settings: {slipway_prunes: 'on'}":          "slipway_prune",
+		"channels: {hosts: [{host: a, secret: b}]}": "channels.hosts[0]",
 		"channels: {sources: [{name: a, url: x}]}":  "channels.sources[0].url",
 		"externalRegistry: {url: 'http://example'}": "externalRegistry.url",
 	} {

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambdaurl"
@@ -49,7 +50,7 @@ func Handle(ctx context.Context, handler http.Handler, event Request) (Response,
 		return refusal(http.StatusBadRequest, "the request is not well-formed"), nil //nolint:nilerr // It is the client's mistake.
 	}
 	body, err := io.ReadAll(reply.Body)
-	if err != nil || len(body) < worthCompressing {
+	if err != nil || len(body) < worthCompressing && utf8.Valid(body) {
 		return Response{StatusCode: reply.StatusCode, Headers: reply.Headers, Body: string(body)}, err
 	}
 	if acceptsGzip(event.Headers["accept-encoding"]) {

@@ -122,7 +122,7 @@ func (s *Snapshot) CheckSize() error {
 func (c *Content) wellFormed() bool {
 	// The archive's headers may need a part of their own.
 	return c != nil && c.Size >= 0 && int64(len(c.Parts)) <= c.Size/PartSize+2 && !slices.ContainsFunc(c.Parts, func(digest string) bool {
-		_, err := blob.Path(BlobKind, digest)
+		_, err := blob.Path(PartKind, digest)
 		return err != nil
 	})
 }

@@ -117,7 +117,7 @@ func TestADamagedPartIsNotUsed(t *testing.T) {
 	snapshot, dir := snapshotOf(map[string]string{"addons/a/x.tpl": "a"}), t.TempDir()
 	head, _, err := Publish(t.Context(), &store.Memory{}, blob.Folder(dir), "stable", snapshot)
 	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, BlobKind, snapshot.Sources[0].Addons["a"].Parts[0]), []byte("other"), 0o600)
+		err = os.WriteFile(filepath.Join(dir, PartKind, snapshot.Sources[0].Addons["a"].Parts[0]), []byte("other"), 0o600)
 	}
 	if err != nil {
 		t.Fatal(err)

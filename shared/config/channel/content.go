@@ -21,6 +21,8 @@ import (
 )
 
 const (
+	// PartKind is where the parts of contents are kept in the blob store.
+	PartKind = "parts"
 	// PartSize is the most that one blob of a Content holds. It fits in a request to a Lambda, and in its reply.
 	PartSize = 4 << 20
 	// transfers is how many blobs travel at once.
@@ -60,7 +62,7 @@ func Pack(files map[string][]byte) (*Content, error) {
 		return nil, err
 	}
 	for part := range slices.Chunk(packed.Bytes(), PartSize) {
-		digest, err := c.blobs.Put(context.Background(), BlobKind, part)
+		digest, err := c.blobs.Put(context.Background(), PartKind, part)
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +106,7 @@ func (c *Content) load(ctx context.Context) (fstest.MapFS, error) {
 
 func (c *Content) part(ctx context.Context, digest string) (part []byte, err error) {
 	if err = blob.ErrNotFound; c.blobs != nil {
-		part, err = c.blobs.Get(ctx, BlobKind, digest)
+		part, err = c.blobs.Get(ctx, PartKind, digest)
 	}
 	if errors.Is(err, blob.ErrNotFound) {
 		return nil, fault.Invalid(badChannel, "part %.12s of the channel's snapshot is %w: restore it, or push the channel again", digest, err)
@@ -175,7 +177,7 @@ func storeParts(ctx context.Context, blobs blob.Store, contents []*Content, want
 		}
 		part, err := of.part(ctx, digest)
 		if err == nil {
-			_, err = blobs.Put(ctx, BlobKind, part)
+			_, err = blobs.Put(ctx, PartKind, part)
 		}
 		return err
 	})

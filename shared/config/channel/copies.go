@@ -21,6 +21,20 @@ type Copy struct {
 // FirstCopies is the table's kind for the first copy of each reference, keyed by the digest of the reference.
 var FirstCopies = store.Declare[Copy]("copy", 1)
 
+// Finder looks up copies.
+type Finder interface {
+	// Find returns the first copy of a reference, or nil.
+	Find(ctx context.Context, ref string) (*Copy, error)
+}
+
+// Find implements Finder.
+func (s *Snapshot) Find(ctx context.Context, ref string) (*Copy, error) {
+	if copied, ok := s.Copies[ref]; ok || s.Later == nil {
+		return copied, nil
+	}
+	return s.Later.Find(ctx, ref)
+}
+
 // Copies remembers what each reference named when it was first fetched. All channels share it,
 // so a version that was tried on one is the same on the next, whatever its host serves by then.
 type Copies struct {
@@ -28,7 +42,7 @@ type Copies struct {
 	Blobs blob.Store
 }
 
-// Find returns the first copy of a reference, or nil.
+// Find implements Finder.
 func (c Copies) Find(ctx context.Context, ref string) (*Copy, error) {
 	first, version, err := FirstCopies.Get(ctx, c.Table, blob.Digest([]byte(ref)))
 	if err != nil || version == 0 {

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
-// BlobKind is where snapshots and their parts are kept in the blob store.
+// BlobKind is where snapshots are kept in the blob store.
 const BlobKind = "snapshots"
 
 // Heads is the table's kind for where each channel points, keyed by Ref.Key.

@@ -12,6 +12,9 @@ type Snapshot struct {
 	Sources []Source
 	// Copies holds the remote charts and bases that the add-ons name, by reference.
 	Copies map[string]*Copy
+	// Later, if set, has the copies that records have asked for since the snapshot was made. It is not stored.
+	// A reference is only ever given one copy, so a run is as repeatable with these.
+	Later Finder
 }
 
 // Source is one repository or folder of a channel.

@@ -17,6 +17,17 @@ type Channels struct {
 	Sources []GitSource `json:"sources,omitempty"`
 	// WebhookSecret names the secret that GitHub or GitLab shares. Without it there is no webhook.
 	WebhookSecret string `json:"webhookSecret,omitempty"`
+	// Hosts are the private hosts of remote charts and bases. ECR needs no entry.
+	Hosts []Host `json:"hosts,omitempty"`
+}
+
+// Host says how to get into an OCI registry, a chart repository or a git server.
+type Host struct {
+	// Host is a name, with a port if URLs have one.
+	Host string `json:"host"`
+	// Secret and KnownHosts are as for a GitSource. An entry with KnownHosts is for SSH, and one without for HTTPS.
+	Secret     string `json:"secret"`
+	KnownHosts string `json:"knownHosts,omitempty"`
 }
 
 // ChannelRequestKind is the kind of the table item by which a webhook asks for a channel sync.
@@ -52,6 +63,7 @@ const (
 
 var (
 	sourceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+	hostName   = regexp.MustCompile(`^[\w.-]+(:\d+)?$`)
 	scpAddress = regexp.MustCompile(`^[\w.-]+@[\w.-]+:[^\s]+$`)
 )
 
@@ -72,6 +84,16 @@ func (c Channels) Check() error {
 			bad("knownHosts: give the server's public keys, as its operator publishes them or ssh-keyscan prints them")
 		case !overSSH && !isHTTPS(source.URL):
 			bad("url: write https://host/path, ssh://user@host/path or user@host:path, and keep credentials in a secret")
+		}
+	}
+	for i, host := range c.Hosts {
+		switch {
+		case len(c.Sources) == 0:
+			problems = append(problems, badSync("channels.hosts[%d] has no use without channels.sources: a push uses the credentials of whoever pushes", i))
+		case !hostName.MatchString(host.Host):
+			problems = append(problems, badSync("channels.hosts[%d].host: write a name such as registry.example.org, with no scheme or path", i))
+		case host.Secret == "":
+			problems = append(problems, badSync("channels.hosts[%d].secret: name the secret that holds the credentials", i))
 		}
 	}
 	if c.WebhookSecret != "" && len(c.Sources) == 0 {

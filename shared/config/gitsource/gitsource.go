@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -89,7 +90,10 @@ func (r *Repository) Read(ctx context.Context, revision string) (channel.Source,
 	}
 	commit, err := r.resolve(ctx, revision)
 	if err == nil && r.last.Version != commit.String() {
-		r.last, err = r.read(ctx, commit)
+		err = r.visit(ctx, commit, func(files fs.FS) (err error) {
+			r.last, err = channel.Read(r.name, commit.String(), files)
+			return err
+		})
 	}
 	if err != nil {
 		return channel.Source{}, fmt.Errorf("source %s at %q: %w", r.name, revision, err)
@@ -97,14 +101,23 @@ func (r *Repository) Read(ctx context.Context, revision string) (channel.Source,
 	return r.last, nil
 }
 
-func (r *Repository) read(ctx context.Context, hash plumbing.Hash) (channel.Source, error) {
+// Visit fetches a revision, and shows all its files to look. It returns the commit's full SHA.
+func (r *Repository) Visit(ctx context.Context, revision string, look func(fs.FS) error) (string, error) {
+	commit, err := r.resolve(ctx, revision)
+	if err != nil {
+		return "", err
+	}
+	return commit.String(), r.visit(ctx, commit, look)
+}
+
+func (r *Repository) visit(ctx context.Context, hash plumbing.Hash, look func(fs.FS) error) error {
 	var fetched *objects
 	if r.history != nil && !r.history.onlyCommits && r.history.HasEncodedObject(hash) == nil {
 		fetched = r.history
 	} else {
 		var err error
 		if fetched, err = r.fetchCommit(ctx, hash); err != nil {
-			return channel.Source{}, err
+			return err
 		}
 		if fetched != r.history {
 			defer fetched.remove()
@@ -112,9 +125,9 @@ func (r *Repository) read(ctx context.Context, hash plumbing.Hash) (channel.Sour
 	}
 	commit, err := object.GetCommit(fetched, hash)
 	if errors.Is(err, plumbing.ErrObjectNotFound) {
-		return channel.Source{}, fault.Invalid(UnknownRevision, "no branch or tag holds a commit %s: push it, or name another", hash)
+		return fault.Invalid(UnknownRevision, "no branch or tag holds a commit %s: push it, or name another", hash)
 	} else if err != nil {
-		return channel.Source{}, err
+		return err
 	}
-	return channel.Read(r.name, hash.String(), newTree(fetched, commit.TreeHash))
+	return look(newTree(fetched, commit.TreeHash))
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
@@ -25,6 +23,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/config/secret"
 )
 
 const connectTimeout = time.Minute
@@ -40,6 +39,8 @@ type Remote struct {
 	KnownHosts string
 	// Roots are the certificates that HTTPS trusts. Nil means the system's.
 	Roots *x509.CertPool
+	// Transport, if set, carries HTTPS, and Roots is not used.
+	Transport http.RoundTripper
 	// Workdir is an existing folder for downloads while they are read. Empty means the temporary folder.
 	Workdir string
 }
@@ -54,9 +55,8 @@ type server struct {
 	endpoint  *transport.Endpoint
 	transport transport.Transport
 	auth      transport.AuthMethod
-	// secrets are the password, and the header that carries it. A server may repeat either.
-	secrets []string
-	close   func()
+	login     secret.Login
+	close     func()
 }
 
 func newServer(remote Remote, scratch string) (*server, error) {
@@ -82,27 +82,18 @@ func (s *server) useHTTP(remote Remote) error {
 		Proxy:           http.ProxyFromEnvironment,
 		TLSClientConfig: &tls.Config{RootCAs: remote.Roots, MinVersion: tls.VersionTLS12},
 	}
-	s.transport, s.close = githttp.NewClient(&http.Client{Transport: connections}), connections.CloseIdleConnections
+	s.transport, s.close = githttp.NewClient(&http.Client{Transport: cmp.Or[http.RoundTripper](remote.Transport, connections)}), connections.CloseIdleConnections
 
 	// Credentials are taken out of the URL, which errors repeat.
-	login := githttp.BasicAuth{Username: s.endpoint.User, Password: s.endpoint.Password}
+	inURL := secret.Login{Username: s.endpoint.User, Password: s.endpoint.Password}
 	s.endpoint.User, s.endpoint.Password = "", ""
-	switch text := strings.TrimSpace(remote.Credentials); {
-	case strings.HasPrefix(text, "{"):
-		if json.Unmarshal([]byte(text), &login) != nil || login.Password == "" {
-			return fault.Invalid(badSource, `credentials in JSON need the keys "username" and "password"`)
-		}
-	case strings.Contains(text, "\n"):
-		return fault.Invalid(badSource, "an https URL needs a token or user:password on one line; a private key needs an SSH URL")
-	case strings.Contains(text, ":"):
-		login.Username, login.Password, _ = strings.Cut(text, ":")
-	case text != "":
-		login.Password = text
+	login, err := secret.ParseLogin(remote.Credentials)
+	if err != nil {
+		return fault.Invalid(badSource, "%w", err)
 	}
-	if password := cmp.Or(login.Password, login.Username); password != "" {
-		login.Username = cmp.Or(login.Username, "x-access-token")
-		s.auth = &login
-		s.secrets = []string{base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password)), password}
+	s.login = secret.Login{Username: cmp.Or(login.Username, inURL.Username), Password: cmp.Or(login.Password, inURL.Password)}
+	if s.login != (secret.Login{}) {
+		s.auth = &githttp.BasicAuth{Username: s.login.User(), Password: s.login.Password}
 	}
 	return nil
 }
@@ -187,10 +178,7 @@ func (s *server) connect(ctx context.Context) (transport.UploadPackSession, *pac
 
 // explain says what to do about an error of the transport, and keeps the password out of it.
 func (s *server) explain(err error) error {
-	said := err.Error()
-	for _, secret := range s.secrets {
-		said = strings.ReplaceAll(said, secret, "***")
-	}
+	said := s.login.Mask(err.Error())
 	said = fault.Printable(fault.Shorten(strings.Join(strings.Fields(said), " "), 300))
 	mismatch, hostKey := errors.AsType[*knownhosts.KeyError](err)
 	_, revoked := errors.AsType[*knownhosts.RevokedError](err)

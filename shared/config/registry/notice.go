@@ -19,12 +19,14 @@ type Notice struct {
 	Since   time.Time `json:"since"`
 }
 
-// What a notice can be about. The prefixes are followed by a channel's key and a cluster's ID.
+// What a notice can be about. The prefixes are followed by a channel's key or a cluster's ID.
 const (
 	AboutSources  = "sources"
 	AboutExternal = "external-registry"
 	AboutChannel  = "channel/"
-	AboutCluster  = "cluster/"
+	// AboutCopies is for the remote charts and bases of a channel.
+	AboutCopies  = "copies/"
+	AboutCluster = "cluster/"
 )
 
 // Notices holds notices by what they are about.

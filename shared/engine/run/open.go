@@ -54,6 +54,7 @@ func (r *Run) Use(ctx context.Context, pin *Pin, snapshot *channel.Snapshot, loo
 	r.maskItems()
 	if snapshot != nil {
 		r.resolver = r.newResolver(pin)
+		snapshot.Later = channel.Copies{Table: r.Env.Store, Blobs: r.Env.Blobs}
 		r.Renderer, err = render.New(ctx, render.Input{
 			Cluster:     &pin.Record,
 			Channel:     snapshot,

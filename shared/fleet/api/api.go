@@ -116,8 +116,13 @@ func respond(w http.ResponseWriter, r *http.Request, result any, err error) {
 		w.WriteHeader(answer.status)
 		return
 	}
-	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if raw, ok := answer.body.([]byte); ok {
+		w.Header().Set("Content-Type", "application/octet-stream")
+		_, _ = w.Write(raw) // A client that has gone needs no answer.
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(answer.status)
 	if err := json.NewEncoder(w).Encode(answer.body); err != nil {
 		log.Warn().Err(err).Msg("sending the reply")

@@ -1,11 +1,18 @@
 package api
 
 import (
+	"errors"
+	"net/http"
 	"slices"
+	"strings"
 
+	"github.com/slipway-dev/slipway/shared/base/blob"
 	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
+
+// MissingParts is the reason of the answer to a push whose parts must be sent first. Its fields are their digests.
+const MissingParts = "MissingParts"
 
 // Channel says where a channel points.
 type Channel struct {
@@ -51,6 +58,40 @@ func (r *request) putChannel() (any, error) {
 	if !slices.ContainsFunc(snapshot.Sources, func(source channel.Source) bool { return len(source.Files) > 0 }) {
 		return nil, badRequest("the channel has no YAML files under cluster/: check the folder")
 	}
+	if missing, err := snapshot.Missing(r.Context()); err != nil {
+		return nil, err
+	} else if len(missing) > 0 {
+		return nil, &Error{Code: http.StatusConflict, Reason: MissingParts, Fields: strings.Join(missing, ","),
+			Message: "the snapshot names parts that are not stored: put each to /channel-parts/{digest}, and push again"}
+	}
 	head, changed, err := channel.Publish(r.Context(), r.env.Store, r.env.Blobs, key, snapshot)
 	return Channel{Name: key, Head: head, Changed: changed}, err
+}
+
+func (r *request) putPart() (any, error) {
+	if err := checkSize(r.content, channel.PartSize); err != nil {
+		return nil, err
+	}
+	if blob.Digest(r.content) != r.PathValue("digest") {
+		return nil, badRequest("the body does not have the SHA-256 digest that the path names")
+	}
+	_, err := r.env.Blobs.Put(r.Context(), channel.PartKind, r.content)
+	return nil, err
+}
+
+func (r *request) getPart() (any, error) {
+	part, err := r.env.Blobs.Get(r.Context(), channel.PartKind, r.PathValue("digest"))
+	if errors.Is(err, blob.ErrNotFound) {
+		err = notFound("part %.64q", r.PathValue("digest"))
+	}
+	return part, err
+}
+
+func (r *request) getCopy() (any, error) {
+	ref := r.query.Get("reference")
+	copied, err := channel.Copies{Table: r.env.Store, Blobs: r.env.Blobs}.Find(r.Context(), ref)
+	if err == nil && copied == nil {
+		err = notFound("a copy of %.200q", ref)
+	}
+	return copied, err
 }

@@ -95,7 +95,7 @@ func (r *request) concerning(id string, ref channel.Ref) []string {
 		subjects = append(subjects, registry.AboutExternal, registry.AboutCluster+id)
 	}
 	if len(r.env.Channels.Sources) > 0 {
-		subjects = append(subjects, registry.AboutSources, registry.AboutChannel+ref.Key())
+		subjects = append(subjects, registry.AboutSources, registry.AboutChannel+ref.Key(), registry.AboutCopies+ref.Key())
 	}
 	return subjects
 }

@@ -78,6 +78,9 @@ var routes = []route{
 
 	{"GET", "/channels/{name...}", rbac.Viewers, (*request).getChannel, []string{"override"}},
 	{"PUT", "/channels/{name...}", rbac.Operators, (*request).putChannel, []string{"override"}},
+	{"GET", "/channel-parts/{digest}", rbac.Operators, (*request).getPart, nil},
+	{"PUT", "/channel-parts/{digest}", rbac.Operators, (*request).putPart, nil},
+	{"GET", "/channel-copies", rbac.Operators, (*request).getCopy, []string{"reference"}},
 }
 
 // Routes lists every route with the roles that may call it.

@@ -10,17 +10,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/rs/zerolog"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/store"
 	"github.com/slipway-dev/slipway/shared/base/synclock"
+	"github.com/slipway-dev/slipway/shared/config/addon/remote/fetch"
 	"github.com/slipway-dev/slipway/shared/config/audit"
 	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/deployment"
 	"github.com/slipway-dev/slipway/shared/config/gitsource"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/engine/target"
 )
 
 const (
@@ -38,10 +41,13 @@ type followed struct {
 	Ref         channel.Ref `json:"ref"`
 	Fingerprint string      `json:"fingerprint,omitempty"`
 	// Commits are by source, and Snapshot is what they gave.
-	Commits     map[string]string `json:"commits,omitempty"`
-	Snapshot    string            `json:"snapshot,omitempty"`
-	FailedAt    time.Time         `json:"failed_at,omitzero"`
-	UnusedSince time.Time         `json:"unused_since,omitzero"`
+	Commits  map[string]string `json:"commits,omitempty"`
+	Snapshot string            `json:"snapshot,omitempty"`
+	// Covered tells the snapshots, and with ByRecord the records, for which all remote charts and bases are stored.
+	Covered     string    `json:"covered,omitempty"`
+	ByRecord    bool      `json:"by_record,omitempty"`
+	FailedAt    time.Time `json:"failed_at,omitzero"`
+	UnusedSince time.Time `json:"unused_since,omitzero"`
 }
 
 // syncAll brings every channel up to date. A channel that cannot be resolved or read keeps its snapshot and
@@ -67,6 +73,9 @@ type syncer struct {
 	notices  registry.Notices
 	// repositories are in the order of the sources.
 	repositories []*gitsource.Repository
+	fetcher      *fetch.Fetcher
+	// members are the clusters on each channel.
+	members map[string][]registry.Entry
 }
 
 func (s *syncer) all(ctx context.Context) error {
@@ -82,6 +91,7 @@ func (s *syncer) all(ctx context.Context) error {
 	if err := s.open(ctx); err != nil {
 		return err
 	}
+	defer s.fetcher.Close()
 	// Channels that a cluster is waiting for go first.
 	keys := slices.SortedFunc(maps.Keys(channels), func(a, b string) int {
 		return cmp.Or(cmp.Compare(min(len(channels[a].Snapshot), 1), min(len(channels[b].Snapshot), 1)), cmp.Compare(a, b))
@@ -106,9 +116,13 @@ func (s *syncer) channels(ctx context.Context) (map[string]followed, error) {
 		return nil, err
 	}
 	named := map[string]channel.Ref{}
+	s.members = map[string][]registry.Entry{}
 	for _, entry := range entries {
 		if ref, ok := needs(s.env, entry); ok {
 			named[ref.Key()] = ref
+			if !target.Retiring(entry.Cluster.LifecycleStatus) {
+				s.members[ref.Key()] = append(s.members[ref.Key()], entry)
+			}
 		}
 	}
 	for key, known := range channels {
@@ -127,6 +141,10 @@ func (s *syncer) open(ctx context.Context) error {
 	roots, err := secret.Roots(ctx, s.env.AWS, s.env.CAFile, s.env.CASecret)
 	if err != nil {
 		return err
+	}
+	s.fetcher = &fetch.Fetcher{
+		Stored: s.copies(), Roots: roots, Logins: fetch.Secrets{AWS: s.env.AWS, Hosts: s.env.Channels.Hosts},
+		AWS: func(context.Context) (aws.Config, error) { return s.env.AWS, nil },
 	}
 	for _, source := range s.env.Channels.Sources {
 		credentials, err := secret.Read(ctx, s.env.AWS, source.Secret)
@@ -165,13 +183,27 @@ func (s *syncer) one(ctx context.Context, key string, known followed) error {
 		if err := s.refresh(ctx, key, &known, head); err != nil {
 			return err
 		}
+		if head, _, err = channel.Heads.Get(ctx, s.env.Store, key); err != nil {
+			return err
+		}
+	}
+	if err := s.followRecords(ctx, key, &known, head); err != nil {
+		return err
 	}
 	return followedItems.Set(ctx, s.env.Store, key, known)
 }
 
 func (s *syncer) refresh(ctx context.Context, key string, known *followed, head channel.Head) error {
 	snapshot, trouble := s.read(ctx, known.Ref)
+	var lacking error
+	if trouble == nil {
+		lacking, trouble = s.fetchFor(ctx, key, snapshot, head)
+	}
 	switch {
+	case lacking != nil:
+		// The host may be back by the next pass, or the chart published.
+		known.Fingerprint = ""
+		return s.registry.SetNotice(ctx, s.notices, registry.AboutChannel+key, lacking)
 	case trouble == nil:
 		published, changed, err := channel.Publish(ctx, s.env.Store, s.env.Blobs, key, snapshot)
 		if err != nil {
@@ -215,5 +247,6 @@ func (s *syncer) forget(ctx context.Context, key, synced string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.registry.SetNotice(ctx, s.notices, registry.AboutChannel+key, nil), followedItems.Delete(ctx, s.env.Store, key))
+	return errors.Join(s.registry.SetNotice(ctx, s.notices, registry.AboutChannel+key, nil), s.registry.SetNotice(ctx, s.notices, registry.AboutCopies+key, nil),
+		followedItems.Delete(ctx, s.env.Store, key))
 }

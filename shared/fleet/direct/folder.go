@@ -39,6 +39,9 @@ func (f Folder) create() error {
 
 func (f Folder) blobs() blob.Store { return blob.Folder(filepath.Join(f.Dir, "blobs")) }
 
+// Copies are the remote charts and bases that earlier runs have used.
+func (f Folder) Copies() channel.Copies { return channel.Copies{Table: f.Table(), Blobs: f.blobs()} }
+
 // claim takes a lock that the system frees when the process ends, however it ends. Whoever
 // has it knows that any run which the table names as the cluster's owner is dead.
 func (f Folder) claim(id string) (release func(), ok bool, err error) {

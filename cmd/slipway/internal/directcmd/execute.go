@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/plancmd"
 	"github.com/slipway-dev/slipway/functions"
@@ -98,10 +99,13 @@ func (f *flags) jobs(ctx context.Context, machine workflow.Workflow, warnings io
 		if jobs[i], err = direct.NewJob(machine, f.run, record, all); err != nil {
 			return nil, err
 		}
-		if machine == workflow.Provision && !jobs[i].Skipped() || machine == workflow.Decommission && f.channel.Given() {
-			if jobs[i].Snapshot, err = f.channel.Load(ctx, record); err != nil {
-				return nil, err
-			}
+		if machine == workflow.Provision && !jobs[i].Skipped() {
+			jobs[i].Snapshot, err = f.channel.LoadWhole(ctx, record, options.Fetching{Records: all, Stored: f.state.Copies(), Warnings: warnings})
+		} else if machine == workflow.Decommission && f.channel.Given() {
+			jobs[i].Snapshot, err = f.channel.Load(ctx, record)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	return jobs, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-dev/slipway/shared/config/addon/remote/fetch"
 	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/gitsource"
 	"github.com/slipway-dev/slipway/shared/config/secret"
@@ -23,8 +24,9 @@ type Channel struct {
 	Workdir       string
 	SSHPrivateKey string
 
-	flags  *pflag.FlagSet
-	loaded map[string]*channel.Snapshot
+	flags   *pflag.FlagSet
+	loaded  map[string]*channel.Snapshot
+	fetched map[*channel.Snapshot]fetch.Report
 }
 
 // AddTo declares the flags.

@@ -8,7 +8,10 @@ import (
 
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/options"
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
+	"github.com/slipway-dev/slipway/shared/config/addon/remote/fetch"
+	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/fleet/api"
+	"github.com/slipway-dev/slipway/shared/fleet/api/client"
 	"github.com/slipway-dev/slipway/shared/fleet/rollout"
 	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
@@ -35,8 +38,7 @@ func push() *cobra.Command {
 				return err
 			}
 			defer deployment.Close()
-			name, overrides, _ := strings.Cut(args[0], "?")
-			snapshot, err := sources.Load(cmd.Context(), &cluster.Cluster{Channel: name, ConfigItems: map[string]string{"override_channel": overrides}})
+			snapshot, err := load(cmd, &sources, deployment, args[0])
 			if err != nil {
 				return err
 			}
@@ -74,4 +76,21 @@ func push() *cobra.Command {
 	command.Flags().StringVar(&urgent.Reason, "reason", "", "why it is urgent")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "say whether the channel would move, and for which clusters")
 	return command
+}
+
+// load reads a channel, and fetches what its add-ons name for the deployment's records.
+func load(cmd *cobra.Command, sources *options.Channel, deployment *client.Client, key string) (*channel.Snapshot, error) {
+	name, overrides, _ := strings.Cut(key, "?")
+	anyRecord := &cluster.Cluster{Channel: name, ConfigItems: map[string]string{"override_channel": overrides}}
+	snapshot, err := sources.Load(cmd.Context(), anyRecord)
+	if err != nil {
+		return nil, err
+	}
+	with := options.Fetching{Stored: deployment, Warnings: cmd.ErrOrStderr()}
+	if fetch.DependsOnRecords(snapshot) {
+		if with.Records, _, err = deployment.Clusters(cmd.Context()); err != nil {
+			return nil, err
+		}
+	}
+	return sources.LoadWhole(cmd.Context(), anyRecord, with)
 }

@@ -65,13 +65,14 @@ func (f *fixture) writeClusters(clusters ...*cluster.Cluster) {
 	f.write("clusters.yaml", string(text))
 }
 
-// run returns the standard output. That and any error, with white space collapsed, must hold each of the parts.
+// run returns the standard output. That, any warnings and any error, with white space collapsed, must hold each of the parts.
 func (f *fixture) run(line string, parts ...string) string {
 	f.t.Helper()
-	var out bytes.Buffer
+	var out, warnings bytes.Buffer
 	root := &cobra.Command{SilenceErrors: true, SilenceUsage: true}
 	root.AddCommand(registrycmd.Commands()...)
 	root.SetOut(&out)
+	root.SetErr(&warnings)
 	root.SetArgs(append(strings.Fields(line), "--registry", f.registry, "--credentials-dir", ""))
 	said := ""
 	if err := root.ExecuteContext(f.t.Context()); err != nil {
@@ -79,7 +80,7 @@ func (f *fixture) run(line string, parts ...string) string {
 			f.t.Errorf("%s: %v", line, err)
 		}
 	}
-	said = strings.Join(strings.Fields(out.String()+said), " ")
+	said = strings.Join(strings.Fields(out.String()+warnings.String()+said), " ")
 	for _, part := range parts {
 		if !strings.Contains(said, part) {
 			f.t.Errorf("%s: want %q in %s", line, part, said)

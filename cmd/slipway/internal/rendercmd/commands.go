@@ -4,6 +4,7 @@ package rendercmd
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -34,7 +35,8 @@ type inputs struct {
 	manageEtcd bool
 	decrypt    bool
 
-	masker secret.Masker
+	masker   secret.Masker
+	warnings io.Writer
 }
 
 func (in *inputs) addTo(flags *pflag.FlagSet) {
@@ -68,7 +70,7 @@ func (in *inputs) forCluster(ctx context.Context, record *cluster.Cluster, all [
 	for _, pool := range record.NodePools {
 		in.masker.AddLikely(pool.ConfigItems)
 	}
-	snapshot, err := in.channel.Load(ctx, record)
+	snapshot, err := in.channel.LoadWhole(ctx, record, options.Fetching{Records: all, Warnings: in.warnings})
 	if err != nil {
 		return render.Input{}, err
 	}

@@ -25,6 +25,7 @@ func factsCommand() *cobra.Command {
 		Example: "  slipway facts shop -f clusters.yaml --directory channel > facts.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			in.warnings = cmd.ErrOrStderr()
 			found, report, err := in.gather(cmd.Context(), args[0])
 			if err != nil {
 				return err

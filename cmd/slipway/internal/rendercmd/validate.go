@@ -47,6 +47,7 @@ func (c *checker) addTo(flags *pflag.FlagSet) {
 }
 
 func (c *checker) run(cmd *cobra.Command) error {
+	c.warnings = cmd.ErrOrStderr()
 	result, err := c.checkAll(cmd.Context())
 	if _, inFile := errors.AsType[yamlfile.Problems](err); inFile {
 		result = &outcome{Problems: validate.Problems(err)}

@@ -61,7 +61,7 @@ func (r ChartRef) String() string {
 // CheckBase refuses a reference with credentials in it, since references are stored and shown.
 func CheckBase(ref string) error {
 	if login.MatchString(ref) {
-		return fault.Invalid(BadReference, "the URL of a remote base must hold no credentials: put them in ~/.netrc, or name a secret in the deployment's channels.hosts")
+		return fault.Invalid(BadReference, "the URL of a remote base must hold no credentials: give them to git's credential helper, or name a secret in the deployment's channels.hosts")
 	}
 	return nil
 }

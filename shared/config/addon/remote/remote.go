@@ -32,8 +32,10 @@ func Base(ctx context.Context, s *channel.Snapshot, ref string) (fs.FS, string, 
 }
 
 func open(ctx context.Context, s *channel.Snapshot, ref string) (fs.FS, string, error) {
-	copied, ok := s.Copies[ref]
-	if !ok {
+	copied, err := s.Find(ctx, ref)
+	if err != nil {
+		return nil, "", err
+	} else if copied == nil {
 		return nil, "", fault.Invalid("NotInSnapshot", "the channel's snapshot has no copy of %s, which no record named or its host did not give when the snapshot was made: "+
 			"run `slipway channel push` again, or wait for the next sync from git, which fetches it by itself", ref)
 	}

@@ -28,6 +28,7 @@ import (
 
 const (
 	requestTimeout = time.Minute
+	slowTimeout    = 10 * time.Minute
 	attempts       = 4
 	maxReply       = 128 << 20
 )
@@ -89,9 +90,11 @@ type Call struct {
 	Body any
 	// Once turns retries off. A POST is never repeated.
 	Once bool
+	// Slow gives a large body the time to share a thin line with others.
+	Slow bool
 }
 
-// Do makes a call, decodes the answer into result unless that is nil, and returns the answer's headers.
+// Do makes a call, decodes the answer into result unless that is nil, and returns the answer's headers. A *[]byte gets the answer as it is.
 // errors.Is finds registry.ErrNotFound, ErrTaken and ErrStale in its errors.
 func (c *Client) Do(ctx context.Context, call Call, result any) (http.Header, error) {
 	body, raw := call.Body.([]byte)
@@ -133,7 +136,11 @@ func (c *Client) attempt(ctx context.Context, call Call, body []byte, contentTyp
 	if err := c.auth.authorize(request, body); err != nil {
 		return nil, err
 	}
-	response, err := c.http.Do(request)
+	sender := *c.http
+	if call.Slow {
+		sender.Timeout = slowTimeout
+	}
+	response, err := sender.Do(request)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return nil, fault.Invalid("UntrustedRegistry", "%w: if the registry has a private CA, name it with --ca-file", err)
 	} else if err != nil {
@@ -149,7 +156,10 @@ func (c *Client) attempt(ctx context.Context, call Call, body []byte, contentTyp
 		return nil, fault.Failed("BadAnswer", "the answer of %s is larger than %d MiB", &address, maxReply>>20)
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return nil, c.failure(response, answer)
-	case result != nil && json.Unmarshal(answer, result) != nil:
+	}
+	if raw, ok := result.(*[]byte); ok {
+		*raw = answer
+	} else if result != nil && json.Unmarshal(answer, result) != nil {
 		return nil, notARegistry(address.String())
 	}
 	return response.Header, nil
@@ -163,6 +173,8 @@ func notARegistry(address string) error {
 type refusal struct {
 	message string
 	meaning error
+	// fields is as in api.Error.
+	fields string
 }
 
 func (r refusal) Error() string { return r.message }
@@ -195,7 +207,7 @@ func (c *Client) failure(response *http.Response, answer []byte) error {
 		target, _, _ := strings.Cut(response.Header.Get("Location"), "?")
 		return fault.Failed(said.Reason, "%s: it points to %.200q; give the registry's final address", message, c.auth.mask(target))
 	case said.Reason == "RegistryError":
-		return fault.Failed(said.Reason, "%w", refusal{message, meanings[status]})
+		return fault.Failed(said.Reason, "%w", refusal{message, meanings[status], said.Fields})
 	}
-	return fault.Invalid(said.Reason, "%w", refusal{message, meanings[status]})
+	return fault.Invalid(said.Reason, "%w", refusal{message, meanings[status], said.Fields})
 }

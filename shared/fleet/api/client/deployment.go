@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
-	"github.com/slipway-dev/slipway/shared/base/gateway"
 	"github.com/slipway-dev/slipway/shared/config/audit"
-	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/engine/history"
 	"github.com/slipway-dev/slipway/shared/fleet/api"
@@ -110,32 +106,4 @@ func (c *Client) Rollouts(ctx context.Context, channel string) (api.Rollouts, er
 // ControlRollout gives a channel's rollout a command, and returns the rollout as it then is.
 func (c *Client) ControlRollout(ctx context.Context, verb rollout.Verb, request api.RolloutRequest, dryRun bool) (api.Rollouts, error) {
 	return ask[api.Rollouts](ctx, c, Post(request, dryRun, "rollouts", string(verb)))
-}
-
-// Channel says where a channel points. The key is as channel.Ref.Key makes it.
-func (c *Client) Channel(ctx context.Context, key string) (api.Channel, error) {
-	return ask[api.Channel](ctx, c, channelCall(key))
-}
-
-// PushChannel points a channel at a snapshot.
-func (c *Client) PushChannel(ctx context.Context, key string, snapshot *channel.Snapshot) (none api.Channel, _ error) {
-	call := channelCall(key)
-	if name := call.Path[1]; !cluster.ValidChannel(name) || !fs.ValidPath(name) {
-		return none, fault.Invalid("BadChannel", "%q cannot be a channel's name: use the form of a git branch", name)
-	}
-	packed, err := snapshot.Encode()
-	if err != nil {
-		return none, err
-	}
-	if len(packed) > gateway.MaxBody {
-		return none, fault.Invalid("BadChannel", "the channel is %d KiB when compressed, and a push takes %d KiB: let the deployment read it from git",
-			len(packed)>>10, gateway.MaxBody>>10)
-	}
-	call.Method, call.Body = http.MethodPut, packed
-	return ask[api.Channel](ctx, c, call)
-}
-
-func channelCall(key string) Call {
-	name, overrides, _ := strings.Cut(key, "?")
-	return get(url.Values{"override": {overrides}}, "channels", name)
 }

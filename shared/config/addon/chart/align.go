@@ -87,6 +87,9 @@ func byLine(ours string, found []occurrence, wanted occurrence, theirs []string)
 }
 
 func hasShape(text string, o occurrence) bool {
+	if o.call != nil && (o.call.function == "now" || o.call.function == "randInt") {
+		return o.call.accepts(text) // Their lengths vary.
+	}
 	return len(text) == len(o.text) || o.function == "b64enc" && !strings.ContainsAny(text, " \n")
 }
 

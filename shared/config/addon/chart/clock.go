@@ -2,7 +2,7 @@ package chart
 
 import (
 	"math/rand/v2"
-	"strings"
+	"regexp"
 	"time"
 )
 
@@ -42,10 +42,11 @@ func (g *generator) clock() (time.Time, error) {
 	return now, err
 }
 
+var monotonic = regexp.MustCompile(` m=[-+][\d.]+$`)
+
 // parsePrinted reads a time as Go prints it, which for Helm's now ends with the reading of a monotonic clock.
 func parsePrinted(text string) (time.Time, error) {
-	text, _, _ = strings.Cut(text, " m=")
-	parsed, err := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", text)
+	parsed, err := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", monotonic.ReplaceAllString(text, ""))
 	return parsed.UTC(), err
 }
 

@@ -178,3 +178,15 @@ func TestATakeoverGivesNobodyAnothersPassword(t *testing.T) {
 		t.Errorf("before:\n%s\nafter:\n%s", old, got)
 	}
 }
+
+func TestTimesAndNumbersOfAnyLengthAreRecovered(t *testing.T) {
+	c := files{"templates/a.yaml": object("ConfigMap", "c", `data: {at: "{{ now }}", text: "n={{ randInt 1 999999999 }} {{ .Values.more }}"}`)}.load(t)
+	for _, fraction := range []string{"", ".1", ".123456", ".1234567", ".12345678", ".123456789"} {
+		at := "2025-03-04 05:06:07" + fraction + " +0100 CET m=+0.792368868"
+		stored := map[string]any{"name": "demo", "manifest": object("ConfigMap", "c", `data: {at: "`+at+`", text: "n=42 old"}`)}
+		_, out := takeOver(t, c, must(chart.DecodeRelease(payload(t, string(must(json.Marshal(stored))(t)))))(t), "more: new")
+		if got := data(t, out, "ConfigMap c", "at") + ", " + data(t, out, "ConfigMap c", "text"); got != at+", n=42 new" {
+			t.Errorf("got %s from %s", got, at)
+		}
+	}
+}

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"embed"
 	"encoding/json"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -90,33 +92,36 @@ func (l *layer) rewritePlugin(configuration *resource.Resource) ([]byte, error) 
 	}
 	var listed struct{ Replacements []types.ReplacementField }
 	if json.Unmarshal(text, &listed) == nil {
-		err = l.countCopies(listed.Replacements)
-	}
-	var visit func(key string, value any) any
-	visit = func(key string, value any) any {
-		switch value := value.(type) {
-		case []any:
-			for i, item := range value {
-				value[i] = visit(key, item)
-			}
-		case map[string]any:
-			if key == "" || strings.EqualFold(key, "replacements") {
-				for name, item := range value {
-					value[name] = visit(name, item)
-				}
-			}
-		case string:
-			if err == nil {
-				value, err = l.pluginField(key, value)
-			}
-			return value
+		if err := l.countCopies(listed.Replacements); err != nil {
+			return nil, err
 		}
-		return value
 	}
-	if visit("", fields); err != nil {
+	if _, err := l.pluginValue("", fields); err != nil {
 		return nil, err
 	}
 	return yaml.Marshal(fields)
+}
+
+// pluginValue rewrites the texts at the top of a configuration and of its replacements.
+func (l *layer) pluginValue(key string, value any) (_ any, err error) {
+	switch value := value.(type) {
+	case string:
+		return l.pluginField(key, value)
+	case []any:
+		for i := 0; i < len(value) && err == nil; i++ {
+			value[i], err = l.pluginValue(key, value[i])
+		}
+	case map[string]any:
+		if key != "" && !strings.EqualFold(key, "replacements") {
+			break
+		}
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			if value[name], err = l.pluginValue(name, value[name]); err != nil {
+				break
+			}
+		}
+	}
+	return value, err
 }
 
 // pluginField knows the fields by which built-in plugins load files. They read them whatever their case.

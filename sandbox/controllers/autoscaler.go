@@ -24,11 +24,11 @@ const (
 
 // autoscale adds an instance to the smallest group that suits a pod which fits nowhere. It never scales in.
 func (c *controllers) autoscale(ctx context.Context) error {
-	unplaced, err := c.core.Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=,status.phase=Pending"})
+	unplaced, err := c.unplaced(ctx)
 	if err != nil {
 		return err
 	}
-	waiting := slices.DeleteFunc(unplaced.Items, func(pod corev1.Pod) bool { return !unschedulable(&pod) || c.launches[pod.UID] >= mostLaunches })
+	waiting := slices.DeleteFunc(unplaced, func(pod corev1.Pod) bool { return c.launches[pod.UID] >= mostLaunches })
 	if len(waiting) == 0 {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -80,6 +81,19 @@ func (c *controllers) nodes(ctx context.Context) (map[string]*corev1.Node, error
 		nodes[node.Spec.ProviderID] = &list.Items[i]
 	}
 	return nodes, nil
+}
+
+// unplaced returns the pods for which the scheduler has found no node, and a new one might help.
+func (c *controllers) unplaced(ctx context.Context) ([]corev1.Pod, error) {
+	pending, err := c.core.Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=,status.phase=Pending"})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(pending.Items, func(pod corev1.Pod) bool {
+		return ofDaemonSet(&pod) || !slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+			return condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable
+		})
+	}), nil
 }
 
 func providerID(instance cloud.Instance) string { return "aws:///" + instance.Zone + "/" + instance.ID }

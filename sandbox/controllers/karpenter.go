@@ -75,15 +75,15 @@ func (c *controllers) register(ctx context.Context, instance cloud.Instance, nod
 
 // provision launches at most one instance.
 func (c *controllers) provision(ctx context.Context, pools map[string]poolSpec, nodes map[string]*corev1.Node) error {
-	unplaced, err := c.core.Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=,status.phase=Pending"})
+	unplaced, err := c.unplaced(ctx)
 	if err != nil {
 		return err
 	}
 	maps.DeleteFunc(c.served, func(_ types.UID, at time.Time) bool { return time.Since(at) > schedulingTime })
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
 		pool := pools[name]
-		waiting := slices.DeleteFunc(slices.Clone(unplaced.Items), func(pod corev1.Pod) bool {
-			return !c.served[pod.UID].IsZero() || !unschedulable(&pod) || !pool.admits(name, &pod)
+		waiting := slices.DeleteFunc(slices.Clone(unplaced), func(pod corev1.Pod) bool {
+			return !c.served[pod.UID].IsZero() || !pool.admits(name, &pod)
 		})
 		if len(waiting) == 0 {
 			continue
@@ -104,12 +104,6 @@ func (c *controllers) provision(ctx context.Context, pools map[string]poolSpec, 
 		return c.launch(ctx, name, pool, class)
 	}
 	return nil
-}
-
-func unschedulable(pod *corev1.Pod) bool {
-	return !ofDaemonSet(pod) && slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable
-	})
 }
 
 func (c *controllers) launch(ctx context.Context, name string, pool poolSpec, class classSpec) error {

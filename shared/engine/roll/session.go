@@ -33,7 +33,7 @@ type Session struct {
 
 // OfStacks is the session for the pools that stacks make.
 func OfStacks(in *step.Inputs) Session {
-	return Session{In: in, Reach: func(c step.Clients) World { return WorldOf(c, in.Cluster, Kinds(c.AWS, in.Cluster)) }}
+	return Session{In: in, Reach: func(c step.Clients) World { return WorldOf(c, in.Cluster, nodegroup.Registered(c.AWS, in.Cluster)) }}
 }
 
 // WorldOf reaches the cluster's own account and API server.

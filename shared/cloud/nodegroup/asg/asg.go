@@ -16,6 +16,8 @@ import (
 	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
+func init() { nodegroup.Register("asg", New) }
+
 // Kind is for one cluster. It remembers what cannot change, so keep one for a whole invocation.
 type Kind struct {
 	cluster *cluster.Cluster

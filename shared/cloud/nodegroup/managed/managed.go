@@ -18,6 +18,8 @@ import (
 	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
+func init() { nodegroup.Register("managed", New) }
+
 // Kind is for one cluster. It lists the node groups once, as nothing that a roll does changes them.
 type Kind struct {
 	account aws.Config

@@ -175,6 +175,7 @@ Resources:
                   - ec2:DescribeLaunchTemplateVersions
                   - ec2:DescribeLaunchTemplates
                   - eks:UpdateNodegroupConfig
+                  - eks:UpdateNodegroupVersion
                   - elasticloadbalancing:DeregisterInstancesFromLoadBalancer
                   - elasticloadbalancing:DeregisterTargets
                   - elasticloadbalancing:DescribeInstanceHealth

@@ -78,7 +78,7 @@ func (c *Cloud) newRegion(scope query.Scope) *region {
 		EKS: r.eks, Scaling: r.scaling, EC2: ec2Client, Transition: options.Transition,
 		Nodes: func(cluster string) resources.Nodes { return c.nodesOf(scope, cluster) },
 	}
-	r.eks.Resize = managed.Resize
+	r.eks.Resize, r.eks.Repointed, r.eks.Relaunch = managed.Resize, managed.Repointed, managed.Relauncher(c.ctx)
 	r.eks.Addons.Transition, r.eks.Addons.HasNodes = options.Transition, c.hasNodes
 	r.stacks = stacks.New(c.ctx, stacks.Config{
 		Scope: scope, Transition: options.Transition, PageSize: options.PageSize, Changed: c.fleet.announce, Fetch: fetcher(s3.NewFromConfig(config)),

@@ -10,12 +10,13 @@ import (
 
 // actions are by method and path, with * for a name.
 var actions = map[string]string{
-	"GET clusters":                                "ListClusters",
-	"GET clusters/*":                              "DescribeCluster",
-	"GET clusters/*/node-groups":                  "ListNodegroups",
-	"GET clusters/*/node-groups/*":                "DescribeNodegroup",
-	"POST clusters/*/node-groups/*/update-config": "UpdateNodegroupConfig",
-	"POST clusters/*/insights":                    "ListInsights",
+	"GET clusters":                                 "ListClusters",
+	"GET clusters/*":                               "DescribeCluster",
+	"GET clusters/*/node-groups":                   "ListNodegroups",
+	"GET clusters/*/node-groups/*":                 "DescribeNodegroup",
+	"POST clusters/*/node-groups/*/update-config":  "UpdateNodegroupConfig",
+	"POST clusters/*/node-groups/*/update-version": "UpdateNodegroupVersion",
+	"POST clusters/*/insights":                     "ListInsights",
 
 	"GET clusters/*/addons":                         "ListAddons",
 	"POST clusters/*/addons":                        "CreateAddon",
@@ -72,7 +73,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	action, id := Route(r)
 	name, groupName, _ := strings.Cut(id, "/")
 	cluster, exists := s.Find(name)
-	if handle := addonActions[action]; handle != nil {
+	if handle := addonActions[action]; handle != nil && !r.URL.Query().Has("nodegroupName") {
 		body, refusal := s.Addons.serve(handle, request{Request: r, id: id, child: groupName, cluster: cluster})
 		if refusal != nil {
 			refuse(refusal.Status, refusal.Code, refusal.Message)
@@ -97,7 +98,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer(object{"nodegroups": page, "nextToken": next})
 	case "DescribeNodegroup":
 		if group, ok := s.FindNodeGroup(id); ok {
-			answer(object{"nodegroup": group.describe()})
+			answer(object{"nodegroup": group.describe(s.Repointed(r.Context(), group))})
 		} else {
 			refuse(http.StatusNotFound, "ResourceNotFoundException", "No node group found for name: "+groupName+".")
 		}
@@ -117,6 +118,10 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		} else {
 			answer(object{"update": object{"id": query.UUID(), "status": "InProgress", "type": "ConfigUpdate"}})
 		}
+	case "UpdateNodegroupVersion":
+		s.updateVersion(r, id, answer, refuse)
+	case "DescribeUpdate":
+		s.describeUpdate(name+"/"+r.URL.Query().Get("nodegroupName"), groupName, answer, refuse)
 	case "ListInsights":
 		answer(object{"insights": query.Map(cluster.Insights, Insight.describe)})
 	default:

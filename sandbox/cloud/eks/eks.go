@@ -38,7 +38,11 @@ type Insight struct{ Name, Version, Status, Reason string }
 type Service struct {
 	// Resize changes a node group's sizes. Those that are nil stay.
 	Resize func(ctx context.Context, group NodeGroup, least, most, desired *int32) error
-	Addons *Addons
+	// Repointed reports whether a node group's Auto Scaling group has a launch template that EKS has not given it.
+	Repointed func(context.Context, NodeGroup) bool
+	// Relaunch checks an update of a node group's version, and returns the work that carries it out.
+	Relaunch func(ctx context.Context, group NodeGroup, update VersionUpdate) (work func() error, _ error)
+	Addons   *Addons
 
 	scope     query.Scope
 	authority string
@@ -47,6 +51,8 @@ type Service struct {
 	mu       sync.Mutex
 	clusters map[string]Cluster
 	groups   map[string]NodeGroup
+	// updates are the descriptions of node groups' updates, by the group's ID and their own.
+	updates sync.Map
 }
 
 // New returns a service whose clusters trust caPEM. It calls changed after each change.

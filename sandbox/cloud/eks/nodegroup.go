@@ -15,6 +15,13 @@ type NodeGroup struct {
 	// Launches sums up what its nodes were made from. A change of that replaces them.
 	Launches string
 	Tags     map[string]string
+	// Given is the launch template that it was made with, and Release that of its image, unless the template names one.
+	Given   LaunchTemplate
+	Release string
+	// Expected is the version of Template that EKS has given the Group.
+	Expected string
+	// Spec is for whoever made it.
+	Spec any
 }
 
 // ID is what CloudFormation knows the group by.
@@ -50,11 +57,24 @@ func (s *Service) NodeGroups(cluster string) []NodeGroup {
 	return slices.DeleteFunc(all, func(g NodeGroup) bool { return g.Cluster != cluster })
 }
 
-func (g NodeGroup) describe() object {
-	return object{
+func (g NodeGroup) describe(repointed bool) object {
+	described := object{
 		"nodegroupName": g.Name, "clusterName": g.Cluster, "status": g.Status, "version": g.Version, "tags": g.Tags,
 		"scalingConfig": object{"minSize": g.Min, "maxSize": g.Max, "desiredSize": g.Desired},
 		"resources":     object{"autoScalingGroups": []object{{"name": g.Group}}},
 		"health":        object{"issues": []object{}},
+		"amiType":       "AL2023_x86_64_STANDARD", "releaseVersion": g.Release,
 	}
+	if g.Release == "" {
+		described["amiType"], described["releaseVersion"] = "CUSTOM", "ami-custom"
+	}
+	if g.Given.ID != "" {
+		described["launchTemplate"] = object{"id": g.Given.ID, "name": g.Given.Name, "version": g.Given.Version}
+	}
+	if g.Status == "ACTIVE" && repointed {
+		described["status"], described["health"] = "DEGRADED", object{"issues": []object{{
+			"code": "Ec2LaunchTemplateVersionMismatch", "message": "The Auto Scaling group should have version " + g.Expected + " of launch template " + g.Template,
+		}}}
+	}
+	return described
 }

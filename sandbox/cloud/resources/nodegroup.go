@@ -52,7 +52,7 @@ type nodeGroupSpec struct {
 	Subnets, InstanceTypes                             []string
 	ForceUpdateEnabled                                 bool
 	ScalingConfig                                      struct{ MinSize, MaxSize, DesiredSize *int32 }
-	LaunchTemplate                                     struct{ ID, Name, Version string }
+	LaunchTemplate                                     eks.LaunchTemplate
 	Taints                                             []struct{ Key, Value, Effect string }
 	labels                                             map[string]any
 }
@@ -115,7 +115,8 @@ func (n NodeGroups) create(ctx context.Context, r *stacks.Resource) error {
 		return err
 	}
 	group.Group = "eks-" + group.Name + "-" + query.UUID()
-	data, err := n.launchData(ctx, spec, group)
+	data, err := n.launchData(ctx, spec, &group)
+	group.Expected = "1"
 	if err != nil {
 		return err
 	}
@@ -157,7 +158,8 @@ func (n NodeGroups) launch(ctx context.Context, spec nodeGroupSpec, group eks.No
 var taintEffects = map[string]string{"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
 
 // launchData merges the stack's launch template with what EKS adds. The user data is what the sandbox's kubelets read.
-func (n NodeGroups) launchData(ctx context.Context, spec nodeGroupSpec, group eks.NodeGroup) (*ec2types.RequestLaunchTemplateData, error) {
+func (n NodeGroups) launchData(ctx context.Context, spec nodeGroupSpec, group *eks.NodeGroup) (*ec2types.RequestLaunchTemplateData, error) {
+	group.Spec, group.Release = spec, cmp.Or(spec.ReleaseVersion, group.Version+".0-20250101")
 	data := &ec2types.RequestLaunchTemplateData{ImageId: new(eksImage), InstanceType: "t3.medium"}
 	if given := spec.LaunchTemplate; given.ID+given.Name != "" {
 		in := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &given.ID, Versions: []string{cmp.Or(given.Version, "$Default")}}
@@ -168,12 +170,16 @@ func (n NodeGroups) launchData(ctx context.Context, spec nodeGroupSpec, group ek
 		if err != nil {
 			return nil, Plain(err)
 		}
-		own := cmp.Or(out.LaunchTemplateVersions[0].LaunchTemplateData, &ec2types.ResponseLaunchTemplateData{})
+		found := out.LaunchTemplateVersions[0]
+		group.Given = eks.LaunchTemplate{ID: aws.ToString(found.LaunchTemplateId), Name: aws.ToString(found.LaunchTemplateName), Version: strconv.FormatInt(aws.ToInt64(found.VersionNumber), 10)}
+		own := cmp.Or(found.LaunchTemplateData, &ec2types.ResponseLaunchTemplateData{})
 		switch {
 		case own.IamInstanceProfile != nil:
 			return nil, invalidParameter("A node group's launch template must not name an instance profile")
 		case own.ImageId != nil && spec.Version+spec.ReleaseVersion != "":
 			return nil, invalidParameter("A node group whose launch template names an image must not have a version or release version")
+		case own.ImageId != nil:
+			group.Release = ""
 		}
 		data.ImageId, data.InstanceType = cmp.Or(own.ImageId, data.ImageId), cmp.Or(own.InstanceType, data.InstanceType)
 	}
@@ -209,7 +215,8 @@ func (n NodeGroups) update(ctx context.Context, before, after *stacks.Resource) 
 	if spec.Version == "" && spec.launches(version) != group.Launches {
 		version = cluster.Version
 	}
-	renews := spec.launches(version) != group.Launches
+	// CloudFormation sends only what differs between its two templates, whatever has been done to the group by hand.
+	renews := spec.launches(version) != group.Launches && before.Differs(after, "Version", "ReleaseVersion", "LaunchTemplate")
 	switch {
 	case renews && version != group.Version && version != cluster.Version:
 		return invalidParameter("Requested Nodegroup Kubernetes version %s is not the cluster's version %s", version, cluster.Version)
@@ -233,7 +240,7 @@ func (n NodeGroups) update(ctx context.Context, before, after *stacks.Resource) 
 	n.EKS.PutNodeGroup(group)
 	next := group
 	next.Version, next.Launches = version, spec.launches(version)
-	if err := n.renew(ctx, spec, next); err != nil {
+	if err := n.renew(ctx, spec, &next); err != nil {
 		return err
 	}
 	group = next
@@ -257,7 +264,7 @@ func (n NodeGroups) configure(ctx context.Context, spec nodeGroupSpec, group *ek
 }
 
 // renew moves the Auto Scaling group to a new version of EKS's launch template, and back if the nodes cannot follow.
-func (n NodeGroups) renew(ctx context.Context, spec nodeGroupSpec, group eks.NodeGroup) error {
+func (n NodeGroups) renew(ctx context.Context, spec nodeGroupSpec, group *eks.NodeGroup) error {
 	data, err := n.launchData(ctx, spec, group)
 	if err != nil {
 		return err
@@ -278,10 +285,11 @@ func (n NodeGroups) renew(ctx context.Context, spec nodeGroupSpec, group eks.Nod
 		return err
 	}
 	old := n.Scaling.Members(group.Group)
-	if err := use(strconv.FormatInt(*made.LaunchTemplateVersion.VersionNumber, 10)); err != nil {
+	group.Expected = strconv.FormatInt(*made.LaunchTemplateVersion.VersionNumber, 10)
+	if err := use(group.Expected); err != nil {
 		return err
 	}
-	if err := n.replace(ctx, group, old, spec.ForceUpdateEnabled); err != nil {
+	if err := n.replace(ctx, *group, old, spec.ForceUpdateEnabled); err != nil {
 		return cmp.Or(use(former), err)
 	}
 	return nil

@@ -3,7 +3,6 @@ package resources
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud/eks"
@@ -25,9 +24,8 @@ type Nodes interface {
 	Evict(ctx context.Context, instance string) (pods int, err error)
 }
 
-// eksFailure is worded as CloudFormation reports the errors of an update.
 func eksFailure(code, message, instance string) error {
-	return fmt.Errorf("[ErrorDetail(ErrorCode=%s, ErrorMessage=%s, ResourceIds=[%s])]", code, message, instance)
+	return eks.Failure{Code: code, Message: message, Instance: instance}
 }
 
 func (n NodeGroups) awaitNodes(ctx context.Context, group eks.NodeGroup) error {

@@ -50,6 +50,9 @@ func (d Declared) Limits(id string) (least, most *int) {
 	return read("MinSize"), read("MaxSize")
 }
 
+// Forces reports whether a node group's updates override disruption budgets.
+func (d Declared) Forces(id string) bool { return d.next.Property(id, "ForceUpdateEnabled") == "true" }
+
 // Launches returns a group's LaunchTemplate or MixedInstancesPolicy under that name, with the stack's launch templates filled in.
 // It is nil if the template does not tell, or the pending update sets it. Latest gives a launch template's version as the stack left it.
 func (d Declared) Launches(ctx context.Context, id string, latest func(context.Context, Resource) (string, error)) (map[string]any, error) {

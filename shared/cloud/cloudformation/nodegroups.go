@@ -33,6 +33,46 @@ type NodeGroupChange struct {
 	AlongWithVersion []string
 	// Min and Max are the new limits, if these are sent and spelt out.
 	Min, Max *int
+	// Relabelled are the labels that get another value, and Unlabelled the keys of those that go.
+	Relabelled map[string]string
+	Unlabelled []string
+	// Taints are all that the template spells out.
+	Taints []NodeTaint
+}
+
+// NodeTaint has its effect in EKS's spelling.
+type NodeTaint struct {
+	Key, Value, Effect string
+	// New says that the group does not have it yet.
+	New bool
+}
+
+func relabelling(was, now Tree) (set map[string]string, removed []string) {
+	if name, _ := function(now["Labels"]); name != "" {
+		return nil, nil
+	}
+	before, after := was.At("Labels"), now.At("Labels")
+	set = map[string]string{}
+	for _, key := range keysOf(before, after) {
+		if text, isText := after[key].(string); isText && known(text) && before[key] != text {
+			set[key] = text
+		} else if after[key] == nil {
+			removed = append(removed, key)
+		}
+	}
+	return set, removed
+}
+
+func taintsOf(was, now Tree) (taints []NodeTaint) {
+	before, _ := was["Taints"].([]any)
+	after, _ := now["Taints"].([]any)
+	for _, taint := range after {
+		if fields, _ := taint.(map[string]any); fields != nil && known(taint) {
+			had := slices.ContainsFunc(before, func(other any) bool { return reflect.DeepEqual(other, taint) })
+			taints = append(taints, NodeTaint{Tree(fields).Text("Key"), Tree(fields).Text("Value"), Tree(fields).Text("Effect"), !had})
+		}
+	}
+	return taints
 }
 
 // OfType lists the logical IDs of a template's resources of one type.
@@ -146,6 +186,8 @@ func (p Preview) nodeGroupChange(id string) (change NodeGroupChange) {
 		return NodeGroupChange{Hazard: "EKS cannot change its " + strings.Join(fixed, " and ")}
 	}
 	was, now := p.Before.At("Resources", id, "Properties"), p.After.At("Resources", id, "Properties")
+	change.Relabelled, change.Unlabelled = relabelling(was, now)
+	change.Taints = taintsOf(was, now)
 	change.Rolls, change.Forced = p.renewal(was, now), p.After.Property(id, "ForceUpdateEnabled") == "true"
 	if versions := p.changed(id, "Version", "ReleaseVersion"); len(versions) > 0 {
 		change.AlongWithVersion = p.changed(id, append([]string{"Tags"}, configuresNodeGroup...)...)

@@ -44,10 +44,14 @@ func TestWhatAnUpdateDoesToAManagedNodeGroup(t *testing.T) {
 		want    NodeGroupChange
 		desired string
 	}{
-		"a version":     {[]string{"1.30", "1.31"}, NodeGroupChange{Rolls: "its Version changes", Upgrades: true}, "2"},
-		"launch data":   {[]string{"old", "new"}, NodeGroupChange{Rolls: "the launch template changes: KeyName"}, "2"},
-		"a mapping":     {[]string{"50", "80"}, NodeGroupChange{Rolls: "the launch template changes: Size"}, "2"},
-		"a label":       {[]string{"shop", "search"}, NodeGroupChange{Min: new(2), Max: new(9)}, ""},
+		"a version":   {[]string{"1.30", "1.31"}, NodeGroupChange{Rolls: "its Version changes", Upgrades: true}, "2"},
+		"launch data": {[]string{"old", "new"}, NodeGroupChange{Rolls: "the launch template changes: KeyName"}, "2"},
+		"a mapping":   {[]string{"50", "80"}, NodeGroupChange{Rolls: "the launch template changes: Size"}, "2"},
+		"a label":     {[]string{"shop", "search"}, NodeGroupChange{Min: new(2), Max: new(9), Relabelled: map[string]string{"team": "search"}}, ""},
+		"a taint for a label": {
+			[]string{"Labels: {team: shop}", "Taints: [{Key: db, Effect: NO_EXECUTE}]"},
+			NodeGroupChange{Min: new(2), Max: new(9), Unlabelled: []string{"team"}, Taints: []NodeTaint{{Key: "db", Effect: "NO_EXECUTE", New: true}}}, "",
+		},
 		"sizes":         {[]string{"Size: 2", "Size: 3"}, NodeGroupChange{Min: new(3), Max: new(9)}, ""},
 		"types":         {[]string{"m5", "c5"}, NodeGroupChange{Hazard: "EKS cannot change its InstanceTypes"}, "2"},
 		"another name":  {[]string{"Nodes:", "Others:"}, NodeGroupChange{Hazard: "it leaves the template"}, ""},

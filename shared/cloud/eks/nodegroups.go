@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awseks "github.com/aws/aws-sdk-go-v2/service/eks"
@@ -15,6 +16,9 @@ import (
 )
 
 const longestRemark = 300
+
+// LaunchTemplate is a version of one.
+type LaunchTemplate struct{ ID, Name, Version string }
 
 // NodeGroup is what EKS says about a managed node group.
 type NodeGroup struct {
@@ -28,6 +32,12 @@ type NodeGroup struct {
 	ScalingGroup string
 	// Issues are what EKS finds wrong with it.
 	Issues []string
+	// Template is the launch template that it was given, if any. EKS makes another from that for the ScalingGroup.
+	Template LaunchTemplate
+	// Release is that of its image. It is empty if the Template names the image.
+	Release string
+	// Repointed says that someone else has given the ScalingGroup a launch template.
+	Repointed bool
 }
 
 // NodeGroupsOf returns all of the cluster's, whoever made them. It makes no call for a cluster that is not on EKS.
@@ -64,8 +74,15 @@ func nodeGroupFrom(c *cluster.Cluster, name string, found *types.Nodegroup) Node
 	if found.Resources != nil && len(found.Resources.AutoScalingGroups) > 0 {
 		group.ScalingGroup = aws.ToString(found.Resources.AutoScalingGroups[0].Name)
 	}
+	if given := found.LaunchTemplate; given != nil {
+		group.Template = LaunchTemplate{aws.ToString(given.Id), aws.ToString(given.Name), aws.ToString(given.Version)}
+	}
+	if found.AmiType != types.AMITypesCustom {
+		group.Release = aws.ToString(found.ReleaseVersion)
+	}
 	if found.Health != nil {
 		for _, issue := range found.Health.Issues {
+			group.Repointed = group.Repointed || issue.Code == types.NodegroupIssueCodeEc2LaunchTemplateVersionMismatch
 			group.Issues = append(group.Issues, string(issue.Code)+": "+fault.Shorten(aws.ToString(issue.Message), longestRemark))
 		}
 	}
@@ -86,4 +103,45 @@ func Resize(ctx context.Context, account aws.Config, c *cluster.Cluster, group s
 		return fmt.Errorf("resizing node group %s: %w", group, err)
 	}
 	return nil
+}
+
+// Relaunch starts to replace a node group's nodes from another version of its launch template, and returns the ID of the update.
+func Relaunch(ctx context.Context, account aws.Config, c *cluster.Cluster, group NodeGroup, version string, force bool) (string, error) {
+	plane, err := Find(ctx, account, c)
+	if err != nil {
+		return "", err
+	}
+	input := &awseks.UpdateNodegroupVersionInput{
+		ClusterName: &plane.Name, NodegroupName: &group.Name, Force: force,
+		LaunchTemplate: &types.LaunchTemplateSpecification{Id: &group.Template.ID, Version: &version},
+	}
+	// Without these, EKS would also take the nodes to the cluster's version and the newest image.
+	if group.Release != "" {
+		input.Version, input.ReleaseVersion = &group.Version, &group.Release
+	}
+	out, err := awseks.NewFromConfig(account).UpdateNodegroupVersion(ctx, input)
+	if err != nil {
+		return "", fmt.Errorf("giving node group %s version %s of its launch template: %w", group.Name, version, err)
+	}
+	return aws.ToString(out.Update.Id), nil
+}
+
+// Updated reports whether an update of a node group has ended, and returns its failure.
+func Updated(ctx context.Context, account aws.Config, c *cluster.Cluster, group, update string) (bool, error) {
+	plane, err := Find(ctx, account, c)
+	if err != nil {
+		return false, err
+	}
+	out, err := awseks.NewFromConfig(account).DescribeUpdate(ctx, &awseks.DescribeUpdateInput{Name: &plane.Name, NodegroupName: &group, UpdateId: &update})
+	if err != nil {
+		return false, fmt.Errorf("describing the update of node group %s: %w", group, err)
+	}
+	if status := out.Update.Status; status != types.UpdateStatusFailed && status != types.UpdateStatusCancelled {
+		return status == types.UpdateStatusSuccessful, nil
+	}
+	causes := []string{string(out.Update.Status)}
+	for _, detail := range out.Update.Errors {
+		causes = append(causes, string(detail.ErrorCode)+": "+fault.Shorten(aws.ToString(detail.ErrorMessage), longestRemark))
+	}
+	return true, fault.Failed("NodeGroupUpdateFailed", "EKS has ended the update of node group %s as %s", group, strings.Join(causes, ", "))
 }

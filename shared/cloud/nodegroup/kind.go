@@ -3,8 +3,11 @@ package nodegroup
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
+	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
 )
 
 // Kind is one kind of pool. It only says what there is and how to change it. Trial nodes, surge,
@@ -16,9 +19,9 @@ type Kind interface {
 	LaunchFailure(ctx context.Context, group string) (string, error)
 	// Foresee says what an update of the pool's stack does to one of the groups. It may amend the update to keep the group's size.
 	Foresee(group Group, update *cloudformation.Decision) Effect
-	// Declared returns what the group's stack has it launch. If that is not what it launches, the request is for Restore.
-	Declared(ctx context.Context, group Group, stack cloudformation.Declared) (_ Spec, request any, _ error)
-	// Restore gives a group these limits, which must have room for its nodes, and sends the request if there is one.
+	// Drift compares what the group launches with what its stack has it launch.
+	Drift(ctx context.Context, group Group, stack cloudformation.Declared) (Drift, error)
+	// Restore gives a group these limits, which must have room for its nodes, and sends a Drift's request if there is one.
 	Restore(ctx context.Context, group Group, limits Limits, request any) error
 }
 
@@ -28,9 +31,9 @@ type Stackless struct{}
 // Foresee implements Kind.
 func (Stackless) Foresee(Group, *cloudformation.Decision) Effect { return Effect{} }
 
-// Declared implements Kind.
-func (Stackless) Declared(_ context.Context, group Group, _ cloudformation.Declared) (Spec, any, error) {
-	return group.Launches, nil, nil
+// Drift implements Kind.
+func (Stackless) Drift(context.Context, Group, cloudformation.Declared) (Drift, error) {
+	return Drift{}, nil
 }
 
 // Restore implements Kind.
@@ -45,8 +48,29 @@ type Effect struct {
 	// Replaces says why the provider replaces all the nodes, and Destructive that this cannot be undone or overrides budgets.
 	Replaces    string
 	Destructive bool
+	// Shape is that of the provider's new nodes, and Evicting are the NoExecute taints that it puts on the present ones.
+	Shape    drain.Shape
+	Evicting []corev1.Taint
 	// After, if set, returns the group as a roll will find it, given what CloudFormation says of the update.
 	After func(cloudformation.Preview) Group
+}
+
+// Drift is how a group was changed outside its stack. The zero value is not at all.
+type Drift struct {
+	Why string
+	// Launches is what the group is to launch again.
+	Launches Spec
+	// Request undoes the change. It is for the kind's Renewer if that Replaces the nodes, and otherwise for Restore.
+	Request any
+	Effect
+}
+
+// Renewer is a Kind whose provider undoes a Drift by replacing the group's nodes.
+type Renewer interface {
+	// Renew returns the provider's name for the work. It returns ErrBusy while the group is being changed.
+	Renew(ctx context.Context, group Group, request any) (renewal string, _ error)
+	// Renewed reports whether that work has ended, and returns its failure.
+	Renewed(ctx context.Context, group Group, renewal string) (bool, error)
 }
 
 // Terminator ends instances.

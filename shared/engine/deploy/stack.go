@@ -139,7 +139,9 @@ func (s Stack) plan(ctx context.Context, in *step.Inputs) (before []step.Action,
 	}
 	// What follows an update is held back with it.
 	for i := range after {
-		after[i].Disrupts = action.Disrupts
+		after[i].Disrupts = step.Disruption{
+			What: cmp.Or(action.Disrupts.What, after[i].Disrupts.What), Pools: slices.Concat(action.Disrupts.Pools, after[i].Disrupts.Pools),
+		}
 	}
 	return slices.Concat(before, []step.Action{action}, after), err
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/engine/roll/rolltest"
 	"github.com/slipway-dev/slipway/shared/model/cluster"
 	"github.com/slipway-dev/slipway/shared/model/settings"
+	"github.com/slipway-dev/slipway/shared/model/state"
 )
 
 var trace = flag.Bool("trace", false, "log what simulated rolls do")
@@ -44,6 +45,9 @@ type rig struct {
 	pace   time.Duration
 	memory roll.Memory
 	kills  int
+	// harmed outlasts the runs, each of which is for a change.
+	harmed map[string]state.Harm
+	change string
 	// autoscaled picks the groups that the roll is for.
 	autoscaled bool
 	// said collects the reports.
@@ -147,7 +151,7 @@ func (r *rig) run(goal roll.Goal, limit time.Duration) (report roll.Report, err 
 }
 
 func (r *rig) roller(task roll.Task) *roll.Roller {
-	roller := &roll.Roller{Task: task, Memory: r.memory, World: r.world()}
+	roller := &roll.Roller{Task: task, Memory: r.memory, World: r.world(), Harms: r.harmLog()}
 	roller.BeforeChange = func(context.Context) error {
 		r.memory = roller.Memory
 		return nil

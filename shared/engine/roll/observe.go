@@ -162,6 +162,7 @@ func (r *Roller) observeWorkloads(ctx context.Context, seen *Observed) (err erro
 	r.recall.Cluster, r.recall.workloads = r.cluster, seen.Workloads
 	if r.Memory.Baseline == nil {
 		r.Memory.Baseline, r.saved = baseline(&r.Task, seen), false
+		r.Harms.holdTo(r.Memory.Baseline, &r.Task, seen)
 	}
 	return nil
 }

@@ -43,6 +43,7 @@ type Roller struct {
 
 	// BeforeChange, if set, runs before the first write, and again whenever Memory gains what a crash must not lose.
 	BeforeChange func(context.Context) error
+	Harms        *HarmLog
 	// Progress, if set, hears of every poll.
 	Progress func(Report)
 	// Alone, if set, is held during each poll, so that rolls which run side by side see each other's evictions.
@@ -130,7 +131,7 @@ func (r *Roller) Poll(ctx context.Context) (Report, error) {
 		return Report{}, err
 	}
 	plan, err := r.decide(ctx, seen)
-	if err != nil {
+	if err = cmp.Or(r.noteHarm(ctx, &plan, seen), err); err != nil {
 		return Report{}, err
 	}
 	report := plan.Report

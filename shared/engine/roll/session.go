@@ -177,7 +177,7 @@ func (s Session) pursue(ctx context.Context, w step.Writers, task Task) (result 
 	if err := s.complete(ctx, &task); err != nil {
 		return result, report, err
 	}
-	roller := &Roller{Task: task, World: s.Reach(w.Clients), Parallel: parallelNodes}
+	roller := &Roller{Task: task, World: s.Reach(w.Clients), Harms: s.harmLog(w), Parallel: parallelNodes}
 	roller.Alone, _ = step.Once(s.In, "polls", func() (*sync.Mutex, error) { return &sync.Mutex{}, nil })
 	j := &journal{Journal: w.Journal, mask: s.In.Mask, name: s.name(task), roller: roller}
 	if j.stored, j.saved = s.In.State().Lock.Rolls[j.name]; j.saved {
@@ -213,24 +213,27 @@ func (s Session) pursue(ctx context.Context, w step.Writers, task Task) (result 
 	return result, report, nil
 }
 
-// WarnOfOutdated puts in the cluster's status the nodes that a run has not been allowed to replace.
+// WarnOfOutdated puts in the cluster's status the nodes that a run has not been allowed to replace, or that their provider has left.
 func (s Session) WarnOfOutdated(ctx context.Context) error {
 	spared := func(pool string) bool { return !s.In.MayReplace() || !s.In.Policy.Of(lifecycle.Roll, pool).Writes() }
-	if !slices.ContainsFunc(s.In.Cluster.PoolNames(), spared) {
+	if !slices.ContainsFunc(s.In.Cluster.PoolNames(), spared) && (!s.In.Cluster.IsEKS() || s.Autoscaler != "") {
 		return nil
 	}
 	groups, err := s.Groups(ctx)
-	outdated := map[string][]string{}
+	outdated, remedies := map[string][]string{}, map[string]string{}
 	for _, group := range groups {
+		if remedies[group.Pool] = "a run that may replace nodes brings it up to date"; group.ProviderRolls() {
+			remedies[group.Pool] = "EKS replaces them with the next change of the pool's launch template or version"
+		}
 		for _, instance := range group.Instances {
-			if why := group.Launches.Outdated(instance); why != "" && spared(group.Pool) {
+			if why := group.Launches.Outdated(instance); why != "" && (spared(group.Pool) || group.ProviderRolls()) {
 				outdated[group.Pool] = append(outdated[group.Pool], why)
 			}
 		}
 	}
 	for _, pool := range s.In.Cluster.PoolNames() {
 		if reasons := outdated[pool]; len(reasons) > 0 {
-			s.In.Warn(ctx, "pool %s is left with %s (%s): a run that may replace nodes brings it up to date", pool, progress.Count(len(reasons), "outdated node"), reasons[0])
+			s.In.Warn(ctx, "pool %s is left with %s (%s): %s", pool, progress.Count(len(reasons), "outdated node"), reasons[0], remedies[pool])
 		}
 	}
 	return err

@@ -180,6 +180,8 @@ func (g *group) givesUpOn(m *member) bool {
 		return load.Pods > 0
 	case !p.mayDrain():
 		return m.stalled()
+	case p.task.Goal == Fit && m.deferred() && m.overdue():
+		return false // It was chosen again, so no other can go in its place.
 	case p.task.Goal == Fit:
 		return m.stalled() && g.members.any(func(other *member) bool { return other.present() && !other.deferred() && !other.skipped })
 	default:

@@ -2,6 +2,7 @@ package roll_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,7 +10,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
 	"github.com/slipway-dev/slipway/shared/engine/roll"
@@ -31,6 +35,7 @@ const (
 	scalingGroup = "Auto Scaling group"
 	managedGroup = "managed node group"
 	karpenter    = "Karpenter"
+	byEKS        = "rolled by EKS"
 )
 
 // eviction is a random pool of any kind that loses its nodes in any way, under workloads that have little to protect them.
@@ -55,7 +60,7 @@ func TestRandomRollsTakeNoWorkloadDown(t *testing.T) {
 					}
 				}
 				t.Log(endings)
-				for _, ending := range []string{scalingGroup, managedGroup, karpenter, "TrialFailed", "NowhereToGo", "NoReplacement", "DrainTimedOut"} {
+				for _, ending := range []string{scalingGroup, managedGroup, karpenter, byEKS, "EKS gave up", "retried", "TrialFailed", "NowhereToGo", "NoReplacement", "DrainTimedOut"} {
 					if failures == 0 && *rolls >= 2000 && endings[ending] < int(*rolls/shards/200) {
 						t.Errorf("only %d rolls met with %q", endings[ending], ending)
 					}
@@ -89,8 +94,9 @@ func (e *eviction) addPool(name, kind string, nodes int) *rolltest.Group {
 
 func (e *eviction) arrange() (kind string) {
 	kind = []string{scalingGroup, managedGroup, karpenter}[e.Rand.IntN(3)]
-	goals := map[string][]roll.Goal{scalingGroup: {roll.Replace, roll.Replace, roll.Fit, roll.Empty}, managedGroup: {roll.Empty}, karpenter: {roll.Replace, roll.Replace, roll.Empty}}[kind]
+	goals := map[string][]roll.Goal{scalingGroup: {roll.Replace, roll.Replace, roll.Fit, roll.Empty}, managedGroup: {roll.Replace, roll.Replace, roll.Empty}, karpenter: {roll.Replace, roll.Replace, roll.Empty}}[kind]
 	e.goal, e.pace, e.traits[kind] = goals[e.Rand.IntN(len(goals))], 25*time.Second, true
+	e.traits[byEKS] = kind == managedGroup && e.goal == roll.Replace
 	e.items = items{
 		"slipway_max_surge": strconv.Itoa(e.Rand.IntN(4)), "slipway_max_unavailable": strconv.Itoa(e.Rand.IntN(3)), "slipway_join_timeout": "4m", "slipway_drain_timeout": "20m",
 		"decommission_node_no_schedule_taint": strconv.FormatBool(e.has("repelling taint", 4)),
@@ -150,7 +156,8 @@ func (e *eviction) addWorkloads(nodes int) {
 	if e.has("quota", 15) {
 		add(rolltest.Workload{Replicas: 2 + e.Rand.IntN(3)}).Refused = true
 	}
-	if e.has("local traffic", 6) {
+	// EKS takes nodes out of their load balancers by itself.
+	if !e.traits[byEKS] && e.has("local traffic", 6) {
 		add(rolltest.Workload{Replicas: 2 + e.Rand.IntN(2), Local: true})
 	}
 }
@@ -170,19 +177,86 @@ func (e *eviction) watch() {
 	}
 }
 
-func (e *eviction) play() {
-	kind := e.arrange()
-	e.watch()
-	report, err := e.run(e.goal, 6*time.Hour)
-	if err == nil && e.goal == roll.Empty {
+// try is one run, to its last check.
+func (e *eviction) try() (err error) {
+	var report roll.Report
+	if e.traits[byEKS] {
+		err = e.rollByEKS()
+	} else if slices.Contains(e.groups, e.subject) {
+		report, err = e.run(e.goal, 6*time.Hour)
+	}
+	if err == nil && e.goal == roll.Empty && slices.Contains(e.groups, e.subject) {
 		e.Do(func() { e.RemoveGroup(e.subject) })
 		e.groups = e.groups[1:]
+	}
+	if err == nil {
+		if down := e.stillDown(); down != "" {
+			err = fault.Failed("WorkloadDown", "%s", down)
+		}
 	}
 	if err != nil {
 		e.endings[fault.ReasonOf(err)]++
 		e.checkExcuse(fmt.Errorf("%w (%s)", err, report))
-	} else {
-		e.endings[kind]++
+	}
+	return err
+}
+
+func (e *eviction) restore() {
+	if report, err := e.run(roll.Restore, time.Hour); err != nil {
+		e.broke("the cleanup ends with %q and %v", report, err)
+	}
+}
+
+// rollByEKS does what the step of the stacks does around an update.
+func (e *eviction) rollByEKS() error {
+	around := roll.ProviderRoll{Shelter: &roll.Shelter{}, Task: e.taskFor(roll.Replace), Cluster: e.World, Harms: e.harmLog(), BeforeLending: func(context.Context) error { return nil }}
+	var shape drain.Shape
+	labels, taints := e.subject.Shape(e.subject.Version)
+	if labels == nil {
+		shape.Lost = []string{"team"}
+	}
+	for _, key := range taints {
+		shape.Taints = append(shape.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	}
+	repeat := func(try func() (progress.Result, error)) error {
+		for ; ; time.Sleep(time.Minute) {
+			if result, err := try(); errors.Is(err, rolltest.ErrKilled) {
+				e.Revive()
+			} else if err != nil || result.Done {
+				return err
+			}
+		}
+	}
+	defer e.Do(e.RecallBudgets)
+	err := repeat(func() (progress.Result, error) {
+		groups, err := e.Groups(e.ctx)
+		if err != nil {
+			return progress.Result{}, err
+		}
+		return around.Prepare(e.ctx, groups[slices.IndexFunc(groups, func(g nodegroup.Group) bool { return g.Name == "subject" })], shape)
+	})
+	if err != nil {
+		return err
+	}
+	if err := e.RollByProvider(e.subject, 1+e.Rand.IntN(3)); err != nil {
+		return fault.Failed("EKS gave up", "%v", err)
+	}
+	return repeat(func() (progress.Result, error) { return around.Verify(e.ctx, "subject") })
+}
+
+func (e *eviction) play() {
+	kind := e.arrange()
+	e.watch()
+	err := e.try()
+	if err != nil && e.has("retried", 2) {
+		e.endings["retried"]++
+		e.restore()
+		err = e.try()
+	}
+	if err == nil {
+		if e.endings[kind]++; e.traits[byEKS] {
+			e.endings[byEKS]++
+		}
 		for _, load := range e.loads {
 			if load.Healthy() == 0 || load.Healthy() < load.Replicas && load.Budgets == 0 {
 				e.broke("the roll has succeeded, and %s has %d of %d pods ready", load.Name, load.Healthy(), load.Replicas)
@@ -192,9 +266,7 @@ func (e *eviction) play() {
 			e.broke("the roll has succeeded, and left outdated nodes")
 		}
 	}
-	if report, err := e.run(roll.Restore, time.Hour); err != nil {
-		e.broke("the cleanup ends with %q and %v", report, err)
-	}
+	e.restore()
 	for _, g := range e.groups {
 		e.Harm = append(e.Harm, markedMembers(g)...)
 	}
@@ -209,6 +281,8 @@ func (e *eviction) checkExcuse(err error) {
 		"TrialFailed":   e.traits["new taint"],
 		"NodesNotReady": e.traits["new taint"],
 		"NowhereToGo":   lacksRoom || e.hasAny("lost label", "new taint"),
+		"EKS gave up":   e.hasAny("crashing app", "quota"),
+		"WorkloadDown":  e.hasAny("crashing app", "quota"),
 		"NoReplacement": e.hasAny("crashing app", "quota"),
 		"RollStalled":   e.hasAny("crashing app", "quota", "new taint"),
 		"DrainTimedOut": e.hasAny("bare pod", "job", "crashing app", "quota"),

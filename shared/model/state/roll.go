@@ -19,3 +19,11 @@ type Roll struct {
 	// Memory holds the roll's clocks between invocations.
 	Memory json.RawMessage `json:"memory,omitempty"`
 }
+
+// Harm is what a roll owes a workload.
+type Harm struct {
+	// Ready is how many ready pods it had before.
+	Ready int `json:"ready"`
+	// Change stands for the record and the channel that the roll was for.
+	Change string `json:"change"`
+}

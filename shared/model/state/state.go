@@ -71,6 +71,8 @@ type Footprint struct {
 	LentBudgets bool    `json:"lent_budgets,omitempty"`
 	Network     Network `json:"network,omitzero"`
 	Secrets     Secrets `json:"secrets,omitzero"`
+	// Harmed are the workloads that a roll has moved or found worse off, by key, until they have recovered.
+	Harmed map[string]Harm `json:"harmed,omitempty"`
 	// Services holds each service's last success, by pool and name. ServiceJobs is set while any of their Jobs may exist.
 	Services    map[string]Service `json:"services,omitempty"`
 	ServiceJobs bool               `json:"service_jobs,omitempty"`

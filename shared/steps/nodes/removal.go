@@ -21,7 +21,7 @@ import (
 
 const deletionLimit = 2 * time.Hour
 
-// RemovePools drains each removed pool before it deletes the pool's stack, and then undoes what rolls have left.
+// RemovePools drains each removed pool before it deletes the pool's stack, undoes what rolls have left, and sees that their workloads have recovered.
 var RemovePools = step.Step{
 	Function: workflow.Cleanup, Condition: "OldPoolsRemoved", Long: true,
 	States: workflow.States{Task: "Remove old pools", Question: "Old pools gone?", Waiting: "Keep removing"},
@@ -31,7 +31,8 @@ var RemovePools = step.Step{
 		if in.Policy.Selects(lifecycle.Cluster) {
 			stages = append(stages, step.Stage{Section: step.NodesSection, Plan: r.restore})
 		}
-		stages = append(stages, step.Stage{Tasks: step.For(lifecycle.NodePools, lifecycle.Roll), Plan: r.report})
+		stages = append(stages, step.Stage{Tasks: step.For(lifecycle.NodePools, lifecycle.Roll), Plan: r.report},
+			step.Stage{Tasks: step.For(lifecycle.NodePools, lifecycle.Roll), Plan: r.awaitHarmed})
 		return step.Work{Stages: stages, Notes: &r.notes, Summary: r.summary}
 	},
 }
@@ -43,6 +44,8 @@ type removal struct {
 		// Emptied are the pools whose nodes are gone, and Deleting times the deletion of their stacks.
 		Emptied  []string       `json:"emptied,omitempty"`
 		Deleting progress.Clock `json:"deleting,omitzero"`
+		// Recovering times the wait for the workloads that rolls have left worse off.
+		Recovering progress.Clock `json:"recovering,omitzero"`
 	}
 }
 
@@ -111,5 +114,15 @@ func (r *removal) restore(context.Context) ([]step.Action, error) {
 func (r *removal) report(context.Context) ([]step.Action, error) {
 	return step.One(step.Action{Apply: func(ctx context.Context, _ step.Writers) (progress.Result, error) {
 		return step.Done, r.nodes.WarnOfOutdated(ctx)
+	}}, nil)
+}
+
+// awaitHarmed comes last, as any step of the run may be the cure.
+func (r *removal) awaitHarmed(context.Context) ([]step.Action, error) {
+	if len(r.in.State().Harmed) == 0 {
+		return nil, nil
+	}
+	return step.One(step.Action{Apply: func(ctx context.Context, w step.Writers) (progress.Result, error) {
+		return r.nodes.AwaitHarmed(ctx, w, &r.notes.Recovering)
 	}}, nil)
 }

@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
+	"github.com/slipway-dev/slipway/shared/engine/deploy"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/roll"
 	"github.com/slipway-dev/slipway/shared/engine/step"
@@ -21,6 +23,65 @@ import (
 
 // mostInspected bounds the calls that only serve to explain a wait.
 const mostInspected = 25
+
+func (p *poolStack) disruption(effect nodegroup.Effect) step.Disruption {
+	return step.Disruption{What: fmt.Sprintf("the update that has EKS replace the nodes of pool %s (%s)", p.pool, effect.Replaces), Pools: []string{p.pool}}
+}
+
+// renewal has the provider undo a change by hand, under the same rules as an update of the stack. A pending update that replaces the nodes comes first.
+func (p *poolStack) renewal(ctx context.Context, group nodegroup.Group, drift nodegroup.Drift) []step.Action {
+	if drift.Why == "" || p.effects[group.Name].Replaces != "" {
+		return nil
+	}
+	renew := step.Action{
+		Section: step.NodesSection, Changes: changedByHand(group, drift.Why), Refusal: drift.Refusal,
+		Apply: func(ctx context.Context, w step.Writers) (progress.Result, error) {
+			live, err := p.writable(ctx, w, group)
+			if err != nil {
+				return progress.Result{}, err
+			}
+			begun, err := live.Kind.(nodegroup.Renewer).Renew(ctx, live, drift.Request)
+			if errors.Is(err, nodegroup.ErrBusy) {
+				return progress.Wait("group %s is busy", group.Name), nil
+			} else if err != nil {
+				return progress.Result{}, err
+			}
+			p.shelter.Renewal, p.shelter.Updating = roll.Renewal{Group: group.Name, ID: begun}, progress.Clock{}
+			return progress.Moving("EKS is bringing group %s back to its stack", group.Name), nil
+		},
+	}
+	if drift.Replaces == "" {
+		return []step.Action{renew}
+	}
+	prepare := p.replacement(ctx, group, drift.Effect)
+	prepare.Disrupts, renew.Disrupts = p.disruption(drift.Effect), p.disruption(drift.Effect)
+	return []step.Action{prepare, renew}
+}
+
+// awaitProvider waits for an update that is not the stack's, whoever began it. Only its end shows what the group is left with.
+func (p *poolStack) awaitProvider(group nodegroup.Group) step.Action {
+	return step.Action{
+		Section: step.NodesSection, Unseen: []string{"EKS is updating group " + group.Name},
+		Apply: func(ctx context.Context, w step.Writers) (progress.Result, error) {
+			if begun := p.shelter.Renewal; begun.Group == group.Name {
+				ended, err := group.Kind.(nodegroup.Renewer).Renewed(ctx, group, begun.ID)
+				if err != nil {
+					return progress.Result{}, p.explainFailure(ctx, w, err)
+				}
+				if ended {
+					p.shelter.Renewal = roll.Renewal{}
+					return progress.Moving("EKS has brought group %s back to its stack", group.Name), nil
+				}
+			}
+			doing, left := p.during(ctx)
+			result := progress.Result{Reason: "EKS is updating group " + group.Name + doing, Moving: left < p.shelter.Left}
+			if p.shelter.Left = left; result.Moving {
+				p.shelter.Updating.Restart()
+			}
+			return p.shelter.Updating.Limit(deploy.OperationLimit, "NodeGroupUpdateFailed", result)
+		},
+	}
+}
 
 // replacement prepares the cluster for what the provider does to a group's nodes because of the update.
 func (p *poolStack) replacement(ctx context.Context, group nodegroup.Group, effect nodegroup.Effect) step.Action {
@@ -35,7 +96,11 @@ func (p *poolStack) replacement(ctx context.Context, group nodegroup.Group, effe
 			return nil
 		},
 		Apply: func(ctx context.Context, w step.Writers) (progress.Result, error) {
-			return p.shelter.Prepare(ctx, p.nodes, w, group)
+			around, err := p.nodes.ProviderRoll(ctx, w, p.shelter)
+			if err != nil {
+				return progress.Result{}, err
+			}
+			return around.Prepare(ctx, group, effect.Shape)
 		},
 	}
 }
@@ -60,8 +125,12 @@ func (p *poolStack) verify(context.Context) ([]step.Action, error) {
 	if p.shelter.Baseline == nil {
 		return nil, nil
 	}
-	return step.One(step.Action{Apply: func(ctx context.Context, _ step.Writers) (progress.Result, error) {
-		return p.shelter.Verify(ctx, p.nodes, p.pool)
+	return step.One(step.Action{Apply: func(ctx context.Context, w step.Writers) (progress.Result, error) {
+		around, err := p.nodes.ProviderRoll(ctx, w, p.shelter)
+		if err != nil {
+			return progress.Result{}, err
+		}
+		return around.Verify(ctx, p.pool)
 	}}, nil)
 }
 

@@ -3,7 +3,6 @@ package stacks
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/slipway-dev/slipway/shared/base/progress"
@@ -97,8 +96,12 @@ func (p *poolStack) guard(ctx context.Context, decision *cloudformation.Decision
 		if p.effects[group.Name], update.Refusal = effect, cmp.Or(update.Refusal, effect.Refusal); effect.Max != nil {
 			maxima[group.LogicalID] = *effect.Max
 		}
-		if effect.Replaces != "" {
-			update.Disrupts = step.Disruption{What: fmt.Sprintf("the update that has EKS replace the nodes of pool %s (%s)", p.pool, effect.Replaces), Pools: []string{p.pool}}
+		refusal, err := p.nodes.CheckTaints(ctx, group, effect.Evicting)
+		if err != nil {
+			return nil, err
+		}
+		if update.Refusal = cmp.Or(update.Refusal, refusal); effect.Replaces != "" {
+			update.Disrupts = p.disruption(effect)
 			before = append(before, p.replacement(ctx, group, effect))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
@@ -26,28 +27,29 @@ func (p *poolStack) restore(ctx context.Context, seen cloudformation.Observed) (
 	}
 	declared, maxima := p.nodes.In.Stacks.Declared(p.Spec, seen), map[string]int{}
 	for _, group := range groups {
+		if group.Updating || p.shelter.Renewal.Group == group.Name {
+			return step.One(p.awaitProvider(group), nil)
+		}
+		drift, err := group.Kind.Drift(ctx, group, declared)
+		if err != nil {
+			return nil, fmt.Errorf("group %s: %w", group.Name, err)
+		}
+		var renewal []step.Action
+		if _, renews := group.Kind.(nodegroup.Renewer); renews {
+			renewal, drift = p.renewal(ctx, group, drift), nodegroup.Drift{}
+		}
 		has, err := roll.LimitsWithoutRoll(group)
 		if err != nil {
 			return nil, err
 		}
 		least, most := declared.Limits(group.LogicalID)
-		limits := nodegroup.Limits{Min: *cmp.Or(least, &has.Min), Max: *cmp.Or(most, &has.Max)}
-		spec, launches, err := group.Kind.Declared(ctx, group, declared)
-		if err != nil {
-			return nil, fmt.Errorf("group %s: %w", group.Name, err)
-		}
 		// A pending update may move the one limit past the other.
-		if limits == has && launches == nil || limits.Min > limits.Max || group.Updating {
-			continue
-		}
-		action := p.restoration(group, has, limits, spec, launches)
-		if limits != has && group.Desired > limits.Max {
-			if maxima[group.LogicalID] = limits.Max; group.Scaler == nil {
-				action.Refusal = fault.Refused("PoolTooLarge", "pool %s: node group %s was resized by hand to %s, more than its maximum of %d, and EKS scales in whatever disruption budgets say: "+
-					"raise max_size, or drain the surplus and lower the group's desired size", p.pool, group.Name, progress.Count(group.Desired, "node"), limits.Max)
+		if limits := (nodegroup.Limits{Min: *cmp.Or(least, &has.Min), Max: *cmp.Or(most, &has.Max)}); (limits != has || drift.Why != "") && limits.Min <= limits.Max {
+			if actions = append(actions, p.restoration(group, has, limits, drift)); limits != has && group.Desired > limits.Max {
+				maxima[group.LogicalID] = limits.Max
 			}
 		}
-		actions = append(actions, action)
+		actions = append(actions, renewal...)
 	}
 	if len(maxima) == 0 {
 		return actions, nil
@@ -56,27 +58,33 @@ func (p *poolStack) restore(ctx context.Context, seen cloudformation.Observed) (
 	return append([]step.Action{room}, actions...), err
 }
 
-func (p *poolStack) restoration(group nodegroup.Group, has, limits nodegroup.Limits, spec nodegroup.Spec, launches any) step.Action {
+func changedByHand(group nodegroup.Group, how ...string) []plan.Change {
+	return []plan.Change{{Action: plan.Update, Kind: "group", Name: group.Pool + "/" + group.LogicalID, Reason: "it was changed outside its stack: " + strings.Join(how, ", and ")}}
+}
+
+func (p *poolStack) restoration(group nodegroup.Group, has, limits nodegroup.Limits, drift nodegroup.Drift) step.Action {
 	var changed []string
+	var refusal error
 	if limits != has {
 		changed = append(changed, fmt.Sprintf("its size is %d to %d, not %d to %d", has.Min, has.Max, limits.Min, limits.Max))
 	}
-	if spec.Template != group.Launches.Template {
-		changed = append(changed, fmt.Sprintf("it has %s, not %s", group.Launches.Template, spec.Template))
-	} else if launches != nil {
-		changed = append(changed, "its mixed instances policy is not its stack's")
+	if limits != has && group.Desired > limits.Max && group.Scaler == nil {
+		refusal = fault.Refused("PoolTooLarge", "pool %s: node group %s was resized by hand to %s, more than its maximum of %d, and EKS scales in whatever disruption budgets say: "+
+			"raise max_size, or drain the surplus and lower the group's desired size", p.pool, group.Name, progress.Count(group.Desired, "node"), limits.Max)
+	}
+	if drift.Why != "" {
+		changed = append(changed, drift.Why)
 	}
 	return step.Action{
-		Section: step.NodesSection,
-		Changes: []plan.Change{{Action: plan.Update, Kind: "group", Name: p.pool + "/" + group.LogicalID, Reason: "it was changed outside its stack: " + strings.Join(changed, ", and ")}},
+		Section: step.NodesSection, Changes: changedByHand(group, changed...), Refusal: refusal,
 		Explain: func(context.Context, *step.Action) error {
 			earlier, _ := p.nodes.In.Ahead.Pool(p.pool)
 			groups, after := map[string]nodegroup.Group{}, group
 			if maps.Copy(groups, earlier); groups[group.Name].Name != "" {
 				after = groups[group.Name]
 			}
-			if launches != nil {
-				after.Launches = spec
+			if drift.Why != "" {
+				after.Launches = drift.Launches
 			}
 			if limits != has {
 				after.Instances = after.Instances[:min(len(after.Instances), limits.Max)]
@@ -86,23 +94,29 @@ func (p *poolStack) restoration(group nodegroup.Group, has, limits nodegroup.Lim
 			return nil
 		},
 		Apply: func(ctx context.Context, w step.Writers) (progress.Result, error) {
-			// Making room may have changed the group since it was planned.
-			groups, err := p.nodes.Reach(w.Clients).Kinds.Groups(ctx)
-			for _, live := range groups {
-				if live.Name != group.Name {
-					continue
-				}
-				if limits == has {
-					limits = live.Limits
-				}
-				if live.Desired > limits.Max {
-					return progress.Moving("group %s has grown meanwhile", group.Name), nil
-				}
-				if err = live.Kind.Restore(ctx, live, limits, launches); errors.Is(err, nodegroup.ErrBusy) {
-					return progress.Moving("group %s is busy", group.Name), nil
-				}
+			live, err := p.writable(ctx, w, group)
+			if err != nil {
+				return progress.Result{}, err
+			}
+			if limits == has {
+				limits = live.Limits
+			}
+			if live.Desired > limits.Max {
+				return progress.Moving("group %s has grown meanwhile", group.Name), nil
+			}
+			if err = live.Kind.Restore(ctx, live, limits, drift.Request); errors.Is(err, nodegroup.ErrBusy) {
+				return progress.Moving("group %s is busy", group.Name), nil
 			}
 			return progress.Done("brought group %s back to its stack", group.Name), err
 		},
 	}
+}
+
+// writable lists the group anew, as earlier actions may have changed it since it was planned.
+func (p *poolStack) writable(ctx context.Context, w step.Writers, group nodegroup.Group) (nodegroup.Group, error) {
+	groups, err := p.nodes.Reach(w.Clients).Kinds.Groups(ctx)
+	if i := slices.IndexFunc(groups, func(live nodegroup.Group) bool { return live.Name == group.Name }); i >= 0 {
+		return groups[i], nil
+	}
+	return group, cmp.Or[error](err, fault.Transient("Unsettled", "group %s is no longer listed", group.Name))
 }

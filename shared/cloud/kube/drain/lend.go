@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -13,38 +14,70 @@ import (
 
 const temporaryLabel = "slipway.dev/temporary"
 
+// Lender is a cluster in which workloads can be given a temporary disruption budget.
+type Lender interface {
+	Cluster
+	// Lend succeeds if the budget exists already.
+	Lend(ctx context.Context, namespace, name string, spec policyv1.PodDisruptionBudgetSpec) error
+}
+
 // LendBudgets gives a disruption budget to each workload that has several pods, one of them on these nodes, and no budget.
 // That holds another drainer to the pace of Slipway's own.
-func (k *Kube) LendBudgets(ctx context.Context, workloads *Workloads, nodes []string) error {
+func LendBudgets(ctx context.Context, cluster Lender, workloads *Workloads, nodes []string) error {
 	known := map[string][]Budget{}
 	for _, r := range workloads.All() {
-		if r.Scale == nil || r.Wanted < 2 || !slices.ContainsFunc(r.Pods, func(pod *Pod) bool { return slices.Contains(nodes, pod.Node) }) {
+		if r.Wanted < 2 || !slices.ContainsFunc(r.Pods, func(pod *Pod) bool { return slices.Contains(nodes, pod.Node) }) {
 			continue
 		}
-		selector, err := metav1.LabelSelectorAsSelector(r.Scale.Selector)
+		spec := r.temporaryBudget()
+		selector, err := metav1.LabelSelectorAsSelector(spec.Selector)
 		if _, listed := known[r.Namespace]; !listed && err == nil {
-			known[r.Namespace], err = k.Budgets(ctx, r.Namespace)
+			known[r.Namespace], err = cluster.Budgets(ctx, r.Namespace)
 		}
 		if err != nil {
 			return fmt.Errorf("reading the disruption budgets of %s: %w", r.Workload, err)
 		}
-		// No pod can be evicted that two budgets select.
+		// No pod can be evicted that two budgets select. A selector that was guessed must not take in the pods of others.
 		lent := Budget{Namespace: r.Namespace, Name: "slipway-temporary-" + r.Key, Selector: selector}
-		if slices.ContainsFunc(workloads.Pods, func(pod Pod) bool { return lent.Selects(pod) && len(selecting(known[r.Namespace], pod)) > 0 }) {
+		if spec.Selector == nil || slices.ContainsFunc(workloads.Pods, func(pod Pod) bool {
+			return lent.Selects(pod) && (len(selecting(known[r.Namespace], pod)) > 0 || r.Scale == nil && pod.Workload() != r.Workload)
+		}) {
 			continue
 		}
-		_, err = k.policy.PodDisruptionBudgets(r.Namespace).Create(ctx, &policyv1.PodDisruptionBudget{
-			ObjectMeta: metav1.ObjectMeta{Name: lent.Name, Labels: map[string]string{temporaryLabel: "true"}},
-			Spec: policyv1.PodDisruptionBudgetSpec{
-				Selector: r.Scale.Selector, MaxUnavailable: new(intstr.FromInt(Unavailable(r.Wanted))), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
-			},
-		}, metav1.CreateOptions{FieldManager: fieldManager})
-		if err != nil && !apierrors.IsAlreadyExists(err) {
+		if err := cluster.Lend(ctx, lent.Namespace, lent.Name, spec); err != nil {
 			return fmt.Errorf("giving %s a disruption budget: %w", r.Workload, err)
 		}
 		known[r.Namespace] = append(known[r.Namespace], lent)
 	}
 	return nil
+}
+
+// temporaryBudget finds an operator's pods by the labels that they share, and counts them itself:
+// Kubernetes works out maxUnavailable only for an owner that has a scale.
+func (r *Replicas) temporaryBudget() policyv1.PodDisruptionBudgetSpec {
+	spec := policyv1.PodDisruptionBudgetSpec{UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow)}
+	if r.Scale != nil {
+		spec.Selector, spec.MaxUnavailable = r.Scale.Selector, new(intstr.FromInt(Unavailable(r.Wanted)))
+		return spec
+	}
+	shared := maps.Clone(r.Pods[0].Labels)
+	for _, pod := range r.Pods {
+		maps.DeleteFunc(shared, func(key, value string) bool { other, has := pod.Labels[key]; return !has || other != value })
+	}
+	if len(shared) > 0 {
+		spec.Selector, spec.MinAvailable = &metav1.LabelSelector{MatchLabels: shared}, new(intstr.FromInt(r.Wanted-Unavailable(r.Wanted)))
+	}
+	return spec
+}
+
+// Lend implements Lender.
+func (k *Kube) Lend(ctx context.Context, namespace, name string, spec policyv1.PodDisruptionBudgetSpec) error {
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{temporaryLabel: "true"}}, Spec: spec}
+	_, err := k.policy.PodDisruptionBudgets(namespace).Create(ctx, budget, metav1.CreateOptions{FieldManager: fieldManager})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
 }
 
 // RecallBudgets deletes those that LendBudgets made.

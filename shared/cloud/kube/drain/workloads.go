@@ -155,16 +155,8 @@ func (w *Workloads) Baseline(now time.Time, blamed func(*Pod) bool) *Baseline {
 // Worse describes the first workload that is worse off than at the baseline, or returns "". A node that is down excuses
 // its pods. So does a usual start, outside the system's namespace and unless all is meant to be over and no pod is ready.
 func (b *Baseline) Worse(w *Workloads, nodes []Node, now time.Time, over bool) string {
-	down := map[string]bool{}
-	for i := range nodes {
-		if !nodes[i].Ready {
-			down[nodes[i].Name] = true
-		}
-	}
-	for _, r := range w.All() {
-		if r.Wanted-r.Ready <= b.Short[r.Key] || r.newerThan(b.Taken) {
-			continue
-		}
+	down := downAmong(nodes)
+	for _, r := range b.Lacking(w, nodes) {
 		strict := r.Namespace == SystemNamespace || over && r.Ready == 0
 		unwell := slices.DeleteFunc(slices.Clone(r.Pods), func(pod *Pod) bool { return pod.Ready || down[pod.Node] || !strict && !pod.Unwell(now) })
 		switch {
@@ -175,6 +167,46 @@ func (b *Baseline) Worse(w *Workloads, nodes []Node, now time.Time, over bool) s
 		}
 	}
 	return ""
+}
+
+func downAmong(nodes []Node) map[string]bool {
+	down := map[string]bool{}
+	for i := range nodes {
+		if !nodes[i].Ready {
+			down[nodes[i].Name] = true
+		}
+	}
+	return down
+}
+
+// Had is how many ready pods the baseline expects of a workload. It expects none of one that came later.
+func (b *Baseline) Had(r *Replicas) int {
+	if r.newerThan(b.Taken) {
+		return 0
+	}
+	return r.Wanted - b.Short[r.Key]
+}
+
+// Lacking returns the workloads that have fewer ready pods than that, if only for a moment. A node that is down excuses its pods.
+func (b *Baseline) Lacking(w *Workloads, nodes []Node) (lacking []*Replicas) {
+	down := downAmong(nodes)
+	for _, r := range w.All() {
+		missing := b.Had(r) - r.Ready
+		for _, pod := range r.Pods {
+			if !pod.Ready && down[pod.Node] {
+				missing--
+			}
+		}
+		if missing > 0 {
+			lacking = append(lacking, r)
+		}
+	}
+	return lacking
+}
+
+// Recovered reports whether a workload has so many ready pods again, or wants no more than it has. One that is gone wants none.
+func (r *Replicas) Recovered(ready int) bool {
+	return r == nil || r.Scale == nil && r.scaled() || r.Ready >= min(ready, r.Wanted)
 }
 
 func (r *Replicas) newerThan(at time.Time) bool {

@@ -21,21 +21,25 @@ import (
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
 )
 
-// Declared implements nodegroup.Kind.
-func (a *Kind) Declared(ctx context.Context, group nodegroup.Group, stack cloudformation.Declared) (nodegroup.Spec, any, error) {
+// Drift implements nodegroup.Kind.
+func (a *Kind) Drift(ctx context.Context, group nodegroup.Group, stack cloudformation.Declared) (nodegroup.Drift, error) {
 	properties, err := stack.Launches(ctx, group.LogicalID, func(ctx context.Context, template cloudformation.Resource) (string, error) {
-		return a.versionAsOf(ctx, template, group.Launches.Template)
+		return a.VersionAsOf(ctx, template, group.Launches.Template)
 	})
 	// The properties have the names of the API's fields.
 	input := &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: &group.Name}
 	if properties == nil || mapstructure.WeakDecode(properties, input) != nil {
-		return group.Launches, nil, err
+		return nodegroup.Drift{}, err
 	}
 	spec, err := a.specOf(ctx, types.AutoScalingGroup{LaunchTemplate: input.LaunchTemplate, MixedInstancesPolicy: input.MixedInstancesPolicy})
 	if err != nil || sameSpec(spec, group.Launches) {
-		return group.Launches, nil, err
+		return nodegroup.Drift{}, err
 	}
-	return spec, input, nil
+	drift := nodegroup.Drift{Why: "its mixed instances policy is not its stack's", Launches: spec, Request: input}
+	if spec.Template != group.Launches.Template {
+		drift.Why = fmt.Sprintf("it has %s, not %s", group.Launches.Template, spec.Template)
+	}
+	return drift, nil
 }
 
 func sameSpec(a, b nodegroup.Spec) bool {
@@ -43,9 +47,9 @@ func sameSpec(a, b nodegroup.Spec) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-// versionAsOf returns the newest version that a launch template had when its stack last worked on it. Later ones were made by hand.
+// VersionAsOf returns the newest version that a launch template had when its stack last worked on it. Later ones were made by hand.
 // The one in use will do if it is the same in all but its number, as it is after a rollback.
-func (a *Kind) versionAsOf(ctx context.Context, template cloudformation.Resource, inUse nodegroup.Template) (string, error) {
+func (a *Kind) VersionAsOf(ctx context.Context, template cloudformation.Resource, inUse nodegroup.Template) (string, error) {
 	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(a.ec2, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &template.PhysicalID})
 	versions, err := awsapi.List(ctx, "the versions of launch template "+template.PhysicalID, pages,
 		func(page *ec2.DescribeLaunchTemplateVersionsOutput) []ec2types.LaunchTemplateVersion {

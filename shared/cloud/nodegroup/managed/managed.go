@@ -8,11 +8,13 @@ import (
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
 	"github.com/slipway-dev/slipway/shared/cloud/eks"
+	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup/asg"
 	"github.com/slipway-dev/slipway/shared/model/cluster"
@@ -27,14 +29,14 @@ type Kind struct {
 	scaling *asg.Kind
 
 	listing sync.Mutex
-	// groups is nil until they have been listed. scalingGroups names the Auto Scaling group behind each.
-	groups        []nodegroup.Group
-	scalingGroups map[string]string
+	// groups is nil until they have been listed. described has what EKS says of each.
+	groups    []nodegroup.Group
+	described map[string]eks.NodeGroup
 }
 
 // New takes the credentials of the cluster's account, and makes no call.
 func New(account aws.Config, c *cluster.Cluster) *Kind {
-	return &Kind{account: account, cluster: c, scaling: asg.New(account, c), scalingGroups: map[string]string{}}
+	return &Kind{account: account, cluster: c, scaling: asg.New(account, c), described: map[string]eks.NodeGroup{}}
 }
 
 // Groups implements nodegroup.Kind.
@@ -63,7 +65,7 @@ func (k *Kind) Groups(ctx context.Context) ([]nodegroup.Group, error) {
 		if group.Updating = described.Updating; len(described.Issues) > 0 {
 			group.Complaints = "; EKS reports " + strings.Join(described.Issues, ", ")
 		}
-		groups, k.scalingGroups[group.Name] = append(groups, group), described.ScalingGroup
+		groups, k.described[group.Name] = append(groups, group), described
 	}
 	k.groups = groups
 	return groups, nil
@@ -71,7 +73,7 @@ func (k *Kind) Groups(ctx context.Context) ([]nodegroup.Group, error) {
 
 // LaunchFailure implements nodegroup.Kind.
 func (k *Kind) LaunchFailure(ctx context.Context, group string) (string, error) {
-	return k.scaling.LaunchFailure(ctx, k.scalingGroups[group])
+	return k.scaling.LaunchFailure(ctx, k.described[group].ScalingGroup)
 }
 
 // Foresee implements nodegroup.Kind.
@@ -84,12 +86,33 @@ func (k *Kind) Foresee(group nodegroup.Group, update *cloudformation.Decision) (
 		effect.Refusal = update.Grow(group.LogicalID, *change.Min)
 	}
 	if change.Rolls != "" && len(group.Instances) > 0 {
-		effect.Replaces, effect.Destructive = change.Rolls, change.Upgrades || change.Forced
-		if change.Forced {
-			effect.Replaces += "; ForceUpdateEnabled overrides disruption budgets"
+		effect.Replaces, effect.Destructive = withForce(change.Rolls, change.Forced), change.Upgrades || change.Forced
+	}
+	effect.Shape, effect.Evicting = reshape(change)
+	return effect
+}
+
+func withForce(why string, forced bool) string {
+	if forced {
+		return why + "; ForceUpdateEnabled overrides disruption budgets"
+	}
+	return why
+}
+
+var taintEffects = map[string]corev1.TaintEffect{"NO_SCHEDULE": corev1.TaintEffectNoSchedule, "NO_EXECUTE": corev1.TaintEffectNoExecute}
+
+func reshape(change cloudformation.NodeGroupChange) (shape drain.Shape, evicting []corev1.Taint) {
+	shape.Labels, shape.Lost = change.Relabelled, change.Unlabelled
+	for _, declared := range change.Taints {
+		taint := corev1.Taint{Key: declared.Key, Value: declared.Value, Effect: taintEffects[declared.Effect]}
+		if taint.Effect != "" {
+			shape.Taints = append(shape.Taints, taint)
+		}
+		if taint.Effect == corev1.TaintEffectNoExecute && declared.New {
+			evicting = append(evicting, taint)
 		}
 	}
-	return effect
+	return shape, evicting
 }
 
 // refusal is for an update that would cost the group capacity, or that EKS would turn down halfway through a run.
@@ -113,14 +136,12 @@ func refusal(g nodegroup.Group, change cloudformation.NodeGroupChange) error {
 	}
 }
 
-// Declared implements nodegroup.Kind. What a node group launches changes only with all its nodes.
-func (*Kind) Declared(_ context.Context, group nodegroup.Group, _ cloudformation.Declared) (nodegroup.Spec, any, error) {
-	return group.Launches, nil, nil
-}
-
 // Restore implements nodegroup.Kind.
 func (k *Kind) Restore(ctx context.Context, group nodegroup.Group, limits nodegroup.Limits, _ any) error {
-	err := eks.Resize(ctx, k.account, k.cluster, group.Name, limits.Min, limits.Max, max(group.Desired, limits.Min))
+	return orBusy(eks.Resize(ctx, k.account, k.cluster, group.Name, limits.Min, limits.Max, max(group.Desired, limits.Min)))
+}
+
+func orBusy(err error) error {
 	if fault.CodeOf(err) == "ResourceInUseException" {
 		return fmt.Errorf("%w: %w", nodegroup.ErrBusy, err)
 	}

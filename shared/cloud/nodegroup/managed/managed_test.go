@@ -1,10 +1,12 @@
 package managed
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
+	"github.com/slipway-dev/slipway/shared/cloud/eks"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
 )
 
@@ -24,6 +26,24 @@ func TestANodeGroupAcceptsNoUpdateThatEndsItsNodes(t *testing.T) {
 		group := nodegroup.Group{Size: nodegroup.Size{Desired: test.nodes}, Instances: make([]nodegroup.Instance, test.nodes)}
 		if err := refusal(group, test.change); fault.ReasonOf(err) != test.want {
 			t.Errorf("%s: %v, want %q", name, err, test.want)
+		}
+	}
+}
+
+func TestANodeGroupGoesBackToItsStacksVersionOrIsRefused(t *testing.T) {
+	described := eks.NodeGroup{Template: eks.LaunchTemplate{ID: "lt-1", Name: "nodes", Version: "3"}}
+	for wanted, want := range map[eks.LaunchTemplate]string{
+		{}:                               "<nil> ",
+		{ID: "lt-1", Version: "3"}:       "<nil> ",
+		{ID: "lt-1", Version: "$Latest"}: "<nil> ",
+		{ID: "lt-1", Version: "2"}:       "{2 true} ",
+		{Name: "nodes", Version: "4"}:    "{4 true} ",
+		{ID: "lt-2", Version: "3"}:       "<nil> NodeGroupDrifted",
+		{Name: "others"}:                 "<nil> NodeGroupDrifted",
+	} {
+		drift := driftOf(nodegroup.Group{Instances: make([]nodegroup.Instance, 1)}, described, wanted, true)
+		if got := fmt.Sprint(drift.Request, " ", fault.ReasonOf(drift.Refusal)); got != want || drift.Destructive != (drift.Request != nil) {
+			t.Errorf("%v: %+v, want %s", wanted, drift, want)
 		}
 	}
 }

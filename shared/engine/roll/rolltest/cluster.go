@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
@@ -168,7 +169,7 @@ func (w *World) Workloads(context.Context) (*drain.Workloads, error) {
 		w.Calls["Workloads"] += 2
 		for _, load := range w.workloads {
 			if all.Pods = describePods(all.Pods, load.Pods); !load.Daemon && !load.irreplaceable() {
-				all.Scales[drain.Workload{Kind: "Deployment", Namespace: load.Namespace, Name: load.Name}] = drain.Scale{Replicas: load.Replicas}
+				all.Scales[drain.Workload{Kind: "Deployment", Namespace: load.Namespace, Name: load.Name}] = drain.Scale{Replicas: load.Replicas, Selector: &metav1.LabelSelector{MatchLabels: load.labels}}
 			}
 		}
 	})

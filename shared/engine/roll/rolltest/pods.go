@@ -48,6 +48,8 @@ type Workload struct {
 	labels    map[string]string
 	rules     placement.Rules
 	standsFor string
+	// lent says that its budget is a temporary one.
+	lent bool
 }
 
 // Pod is a pod of a Workload.
@@ -97,7 +99,7 @@ func (l *Workload) allows(pod *Pod) bool {
 	case l.Budgets > 1:
 		return false
 	case !pod.Ready:
-		return l.Healthy() >= needed
+		return l.lent || l.Healthy() >= needed
 	default:
 		return l.Healthy() > needed
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/slipway-dev/slipway/functions"
 	"github.com/slipway-dev/slipway/sandbox/calllog"
-	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/deployment"
 	"github.com/slipway-dev/slipway/shared/config/vpcrange"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
@@ -40,7 +38,7 @@ func promised(p *plan.Plan) events {
 			counts["instance delete"] += change.Nodes.Count
 		}
 		switch kind := change.Kind; {
-		case !change.Acts() || change.Incidental && !objectKind.MatchString(kind) || kind == "cluster" || kind == "option" || kind == "group" || strings.HasSuffix(kind, "nodes of pool"):
+		case !change.Acts() || change.Incidental && !objectKind.MatchString(kind) || kind == "cluster" || kind == "add-on" || strings.HasSuffix(change.Reason, " hook") || kind == "option" || kind == "group" || strings.HasSuffix(kind, "nodes of pool"):
 		case kind == "stack":
 			e["stack "+change.Name] = action
 			for _, part := range change.Parts {
@@ -116,7 +114,7 @@ func (r *rehearsal) Warnings([]string)                {}
 func (r *rehearsal) jobs() []direct.Job {
 	job, err := direct.NewJob(r.machine, r.options, r.record.Clone(), r.peers)
 	r.must(err)
-	job.Snapshot = &channel.Snapshot{Sources: []channel.Source{{Name: "main", Version: channel.DirectoryVersion, Files: maps.Clone(r.files)}}}
+	job.Snapshot = r.snapshot()
 	return []direct.Job{job}
 }
 

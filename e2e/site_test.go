@@ -82,10 +82,16 @@ func (s *site) must(err error) {
 	}
 }
 
+func (s *site) snapshot() *channel.Snapshot {
+	s.t.Helper()
+	source, err := channel.NewSource("main", channel.DirectoryVersion, s.files)
+	s.must(err)
+	return &channel.Snapshot{Sources: []channel.Source{source}}
+}
+
 func (s *site) push() {
 	s.t.Helper()
-	snapshot := &channel.Snapshot{Sources: []channel.Source{{Name: "main", Version: channel.DirectoryVersion, Files: s.files}}}
-	_, err := s.registry.PushChannel(s.t.Context(), s.record.Channel, snapshot)
+	_, err := s.registry.PushChannel(s.t.Context(), s.record.Channel, s.snapshot())
 	s.must(err)
 }
 

@@ -121,6 +121,7 @@ var observedResources = map[string][]string{
 	"rbac.authorization.k8s.io": {"clusterroles", "clusterrolebindings"},
 	"scheduling.k8s.io":         {"priorityclasses"},
 	"apiextensions.k8s.io":      {"customresourcedefinitions"},
+	"shop.example.org":          {"carts"},
 	"karpenter.sh":              {"nodepools"},
 	"karpenter.k8s.aws":         {"ec2nodeclasses"},
 }
@@ -138,6 +139,10 @@ func (s *site) observeObjects(w world) {
 			}
 			s.must(err)
 			for _, object := range list.Items {
+				// Hooks come and go within a run, so tests read them from the call log.
+				if object.GetAnnotations()["helm.sh/hook"] != "" {
+					continue
+				}
 				if resource == "jobs" {
 					w["job "+object.GetName()] = thing{}
 				} else if isApplied(object) {
@@ -150,14 +155,14 @@ func (s *site) observeObjects(w world) {
 
 func isApplied(object unstructured.Unstructured) bool {
 	return object.GetDeletionTimestamp() == nil && slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Operation == metav1.ManagedFieldsOperationApply && strings.HasPrefix(entry.Manager, "slipway")
+		return (entry.Operation == metav1.ManagedFieldsOperationApply || object.GetKind() == "Namespace") && (strings.HasPrefix(entry.Manager, "slipway") || entry.Manager == "helm")
 	})
 }
 
 // contentOf leaves out what controllers write.
 func contentOf(object unstructured.Unstructured) string {
 	content := maps.Clone(object.Object)
-	content["metadata"], content["status"] = object.GetLabels(), nil
+	content["metadata"], content["status"] = []any{object.GetLabels(), object.GetAnnotations()["slipway.dev/mark"]}, nil
 	text, _ := json.Marshal(content)
 	return string(text)
 }

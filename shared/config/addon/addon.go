@@ -45,3 +45,17 @@ type PodIdentity struct {
 	ServiceAccount string `json:"service_account"`
 	RoleARN        string `json:"role_arn"`
 }
+
+// Kind is the key that names the add-on's source.
+func (s Spec) Kind() string {
+	switch {
+	case s.Chart != nil:
+		return "chart"
+	case s.Kustomize != nil:
+		return "kustomize"
+	case s.Files != nil:
+		return "files"
+	default:
+		return "eks"
+	}
+}

@@ -30,8 +30,9 @@ type Addon struct {
 	// Source is the index of the channel's source that holds it, and File names its addon.yaml for messages.
 	Source int
 	File   string
-	// Values is nil without a values.yaml.
-	Values map[string]any
+	// Values are read from ValuesFile, and nil without one.
+	Values     map[string]any
+	ValuesFile File
 
 	rendered File
 	root     *yaml.Node
@@ -44,6 +45,10 @@ func (a Addon) Problem(message string, keys ...any) Problem {
 		line = yamlfile.Line(a.root, keys...)
 	}
 	return a.rendered.problem(line, "%s", message)
+}
+
+func (a Addon) isSame(b Addon) bool {
+	return a.EKS != nil && b.EKS != nil && a.EKS.Name == b.EKS.Name || a.Chart != nil && b.Chart != nil && a.Release == b.Release && a.Namespace == b.Namespace
 }
 
 // Addons renders every add-on, also those that are not enabled, in the order of their names.
@@ -126,6 +131,9 @@ func (p *pass) addonSpecs(s *scope) (found []Addon) {
 		if twin := slices.IndexFunc(found, func(b Addon) bool { return b.Name == name }); twin >= 0 {
 			faults = append(faults, addon.Fault{Message: "an add-on of this name is also at " + found[twin].File + ": rename one of the two"})
 		}
+		if twin := slices.IndexFunc(found, func(b Addon) bool { return a.Enabled && b.Enabled && a.isSame(b) }); twin >= 0 {
+			faults = append(faults, addon.Fault{Keys: []any{a.Kind()}, Message: found[twin].File + " has the same EKS add-on, or the same release in the same namespace: keep one"})
+		}
 		for _, fault := range faults {
 			p.fail(a.Problem(fault.Message, fault.Keys...))
 		}
@@ -155,7 +163,7 @@ func (p *pass) addonValues(a *Addon, s *scope) {
 		return
 	}
 	// Helm lets the last of two equal keys win, and values in use rely on it.
-	parsed.Repeated = nil
+	parsed.Repeated, a.ValuesFile = nil, file
 	p.failIn(file, parsed.Decode(&a.Values).Err())
 }
 

@@ -76,6 +76,9 @@ func (r *Renderer) Cluster() *cluster.Cluster {
 	return r.withDiscovered(r.in.Discovered, r.in.Discovered.EKS)
 }
 
+// Channel is the one that is rendered.
+func (r *Renderer) Channel() *channel.Snapshot { return r.in.Channel }
+
 // settings leaves it to settings.Check to report those that are faulty.
 func (r *Renderer) settings() settings.Settings {
 	parsed, _ := settings.ForCluster(r.resolved)

@@ -26,6 +26,11 @@ import (
 // Stand-ins let every file be checked before anything exists. They are well-formed, so that
 // functions can take them apart, and constant, so that two renders can be compared.
 
+var madeUp = regexp.MustCompile(`(^|[^:])aws:(kms|secretsmanager|ssm):|stand-in|0{12}`)
+
+// IsMadeUp reports whether text holds a stand-in, or an item that only a run can read.
+func IsMadeUp(text string) bool { return madeUp.MatchString(text) }
+
 type standInLookups struct{}
 
 func (standInLookups) AMI(_ context.Context, name, owner string) (string, error) {

@@ -95,7 +95,7 @@ func findFiles(root, folder string, files []string, entered *int) ([]string, err
 			if files, err = findFiles(root, name, files, entered); err != nil {
 				return nil, err
 			}
-		case mode.IsRegular() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+		case mode.IsRegular() && IsManifestName(name):
 			files = append(files, name)
 		}
 		if len(files)+*entered > maxEntries {
@@ -103,4 +103,9 @@ func findFiles(root, folder string, files []string, entered *int) ([]string, err
 		}
 	}
 	return files, nil
+}
+
+// IsManifestName reports whether a file of this name is read from a folder of manifests.
+func IsManifestName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }

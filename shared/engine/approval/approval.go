@@ -4,6 +4,7 @@ package approval
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/slipway-dev/slipway/shared/base/blob"
@@ -71,14 +72,17 @@ func Covering(ctx context.Context, blobs blob.Store, held state.Lock) (*plan.Pla
 	return plan.Load(ctx, blobs, held.ApprovedPlan)
 }
 
-// Objects names the section of Kubernetes objects.
-const Objects = "manifests"
+// The sections of a plan that hold Kubernetes objects.
+const (
+	Objects = "manifests"
+	Addons  = "addons"
+)
 
 // Consents reports, for an object, whether the approved plan showed it being deleted or recreated. Nil consents to nothing.
 func Consents(approved *plan.Plan) func(group, kind, name string) bool {
 	shown := map[[3]string]bool{}
 	if approved != nil {
-		for _, change := range approved.Section(Objects).Changes {
+		for _, change := range slices.Concat(approved.Section(Objects).Changes, approved.Section(Addons).Changes) {
 			if change.Action == plan.Delete || change.Action == plan.Replace {
 				shown[[3]string{change.Group, change.Kind, change.Name}] = true
 			}

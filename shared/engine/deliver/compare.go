@@ -37,6 +37,7 @@ func (c *comparison) run(ctx context.Context) {
 	// A comparison cannot be carried on by the next invocation.
 	options := c.Options
 	options.Budget, options.HealthTimeout, options.Mask = 0, 0, c.In.Mask
+	options.Earlier = c.In.Ahead.Applied()
 	options.Compare = func(found applier.Comparison) { c.updates.Store(found.ID, found) }
 	var config *rest.Config
 	if config, c.err = c.In.KubeConfig(ctx); c.err == nil {
@@ -66,8 +67,8 @@ func (c *comparison) earlyDeletions(ctx context.Context, action *step.Action) er
 func (c *comparison) objects(ctx context.Context, action *step.Action) error {
 	if c.In.Ahead.NewCluster {
 		for _, object := range c.set.Objects {
-			if id := (applier.ID{Group: object.Group(), Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}); !object.Ignore {
-				change := objectChange(plan.Create, id, object.Position)
+			if !object.Ignore {
+				change := objectChange(plan.Create, applier.IDOf(object), object.Position)
 				change.Incidental = true // Only the server can tell its namespace, and whether it is there already.
 				action.Changes = append(action.Changes, change)
 			}
@@ -138,8 +139,11 @@ func (c *comparison) addFields(ctx context.Context, action *step.Action) error {
 		update := stored.(applier.Comparison)
 		updates[[3]string{update.Group, update.Kind, update.Path()}] = update
 	}
+	blind := sync.OnceValue(func() []source.Object { return c.Blind(ctx) })
 	for i, change := range action.Changes {
-		if update, differs := updates[[3]string{change.Group, change.Kind, change.Name}]; differs {
+		if update, differs := updates[[3]string{change.Group, change.Kind, change.Name}]; differs && c.Blind != nil {
+			action.Changes[i].Fields = c.In.Ahead.Redactor.FieldsAgainst(update, blind())
+		} else if differs {
 			action.Changes[i].Fields = c.In.Ahead.Redactor.ObjectFields(ctx, update)
 		}
 	}

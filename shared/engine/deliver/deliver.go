@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/config/source"
 	"github.com/slipway-dev/slipway/shared/engine/step"
 )
 
@@ -24,6 +25,10 @@ type Delivery struct {
 	Notes   *Notes
 	// Judged, if set, is told whether the delivery has ended without a verdict on health.
 	Judged func(ctx context.Context, w step.Writers, deferred bool) error
+	// Reported, if set, is given the applier's report of each call.
+	Reported func(*applier.Report)
+	// Blind, if set, gives the objects as they come out with no secret, for a set that is not made of the channel's templates.
+	Blind func(context.Context) []source.Object
 }
 
 // Notes are what the cluster cannot tell.
@@ -58,9 +63,14 @@ func (d Delivery) Actions(set applier.Set) (deleteBefore, apply step.Action) {
 	apply.Apply = func(ctx context.Context, w step.Writers) (progress.Result, error) {
 		rest := set
 		rest.Deletions.PreApply = nil
-		return d.call(ctx, w, applier.Sync, rest)
+		return d.Sync(ctx, w, rest)
 	}
 	return deleteBefore, apply
+}
+
+// Sync is for the Apply of an action that lists the set's changes itself.
+func (d Delivery) Sync(ctx context.Context, w step.Writers, set applier.Set) (progress.Result, error) {
+	return d.call(ctx, w, applier.Sync, set)
 }
 
 type applierCall func(context.Context, *rest.Config, applier.Set, applier.Options) (*applier.Report, error)
@@ -77,6 +87,9 @@ func (d Delivery) call(ctx context.Context, w step.Writers, call applierCall, se
 	d.Notes.Clock.Waited()
 	earlier := d.Notes.Counts[applier.Created] + d.Notes.Counts[applier.Updated]
 	report, err := call(ctx, config, set, options)
+	if d.Reported != nil {
+		d.Reported(report)
+	}
 	if d.record(ctx, report); err != nil {
 		return progress.Result{}, err
 	}

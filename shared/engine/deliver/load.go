@@ -7,7 +7,6 @@ import (
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
 	"github.com/slipway-dev/slipway/shared/config/render"
 	"github.com/slipway-dev/slipway/shared/config/source"
-	"github.com/slipway-dev/slipway/shared/model/settings"
 )
 
 // SetName is the set that a channel's manifests make up.
@@ -50,13 +49,4 @@ func Load(ctx context.Context, renderer *render.Renderer, order []string) (appli
 		return applier.Set{}, err
 	}
 	return set, nil
-}
-
-// OptionsFor turns a cluster's settings into the applier's options.
-func OptionsFor(s settings.Manifests) applier.Options {
-	modes := map[string]applier.PruneMode{"on": applier.PruneOn, "dry-run": applier.PruneDryRun, "off": applier.PruneOff}
-	return applier.Options{
-		Prune: modes[s.Prune], Namespaces: s.AllowedNamespaces, Order: s.ComponentOrder,
-		RetryFor: s.ApplyTimeout, HealthTimeout: s.HealthTimeout,
-	}
 }

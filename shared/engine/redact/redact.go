@@ -30,7 +30,8 @@ type Redactor struct {
 
 	mu sync.Mutex
 	// blind is nil until it is needed, and again when the discovered values have changed.
-	blind []render.File
+	blind       []render.File
+	blindAddons []render.Addon
 	// standIns are made-up values, which a plan must not show as real.
 	standIns []string
 	// pastUnknown is set if the cluster may hold secrets that can no longer be read, and so cannot be masked.
@@ -76,7 +77,7 @@ func (r *Redactor) blindFiles(ctx context.Context) []render.File {
 	if r.blind = []render.File{}; err != nil {
 		zerolog.Ctx(ctx).Warn().Err(err).Msg("rendering without secrets, so the plan hides all values")
 	} else {
-		r.blind = append(r.blind, report.Files...)
+		r.blind, r.blindAddons = append(r.blind, report.Files...), report.Addons
 	}
 	return r.blind
 }
@@ -91,19 +92,37 @@ func (r *Redactor) BlindText(ctx context.Context, file render.File) string {
 	return ""
 }
 
-// ObjectFields lists what an update changes in a Kubernetes object.
+// BlindAddon is an add-on as it renders with nothing decrypted.
+func (r *Redactor) BlindAddon(ctx context.Context, name string) (render.Addon, bool) {
+	if len(r.blindFiles(ctx)) > 0 {
+		for _, blind := range r.blindAddons {
+			if blind.Name == name {
+				return blind, true
+			}
+		}
+	}
+	return render.Addon{}, false
+}
+
+// ObjectFields lists what an update changes in a Kubernetes object of one of the channel's templates.
 func (r *Redactor) ObjectFields(ctx context.Context, c applier.Comparison) []plan.Field {
+	var blind []source.Object
+	for _, file := range r.blindFiles(ctx) {
+		if file.Name == c.Object.File {
+			objects, _ := source.Parse("", file.Name, []byte(file.Text)) // What does not parse stays hidden.
+			blind = append(blind, objects...)
+		}
+	}
+	return r.FieldsAgainst(c, blind)
+}
+
+// FieldsAgainst is ObjectFields, given the objects as they come out with no secret.
+func (r *Redactor) FieldsAgainst(c applier.Comparison, blindObjects []source.Object) []plan.Field {
 	var real, blind map[string]any
 	_ = json.Unmarshal(c.Object.JSON, &real) // The source package wrote it.
-	for _, file := range r.blindFiles(ctx) {
-		if file.Name != c.Object.File {
-			continue
-		}
-		objects, _ := source.Parse("", file.Name, []byte(file.Text)) // What does not parse stays hidden.
-		for _, object := range objects {
-			if object.Kind == c.Object.Kind && object.Namespace == c.Object.Namespace && object.Name == c.Object.Name {
-				_ = json.Unmarshal(object.JSON, &blind)
-			}
+	for _, object := range blindObjects {
+		if applier.IDOf(object) == applier.IDOf(c.Object) {
+			_ = json.Unmarshal(object.JSON, &blind)
 		}
 	}
 	fromSecret, isSecret := Derived(real, blind), c.Kind == "Secret" && c.Group == ""

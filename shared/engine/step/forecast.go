@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
+	"github.com/slipway-dev/slipway/shared/config/source"
 	"github.com/slipway-dev/slipway/shared/engine/redact"
 )
 
@@ -33,6 +34,24 @@ type Forecast struct {
 	pools map[string]map[string]nodegroup.Group
 	// deleted are stacks and instances.
 	deleted []string
+	applied []source.Object
+}
+
+// IsPlan reports whether the actions are only collected.
+func (f *Forecast) IsPlan() bool { return f.planning }
+
+// Apply notes Kubernetes objects that are applied.
+func (f *Forecast) Apply(objects []source.Object) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.applied = append(f.applied, objects...)
+}
+
+// Applied returns what Apply was told.
+func (f *Forecast) Applied() []source.Object {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.applied)
 }
 
 // Later says what is known only once part of the plan has been carried out.

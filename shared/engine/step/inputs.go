@@ -95,6 +95,9 @@ func (in *Inputs) RequestedAt() time.Time { return in.run.Situation.State.Reques
 // Mask hides the run's secrets. Errors, reasons, warnings, plans and logs pass through it by themselves.
 func (in *Inputs) Mask(text string) string { return in.run.Masker.Text(text) }
 
+// Hide makes a value one of the run's secrets.
+func (in *Inputs) Hide(value string) { in.run.Masker.Add(value) }
+
 // Warn puts a warning in the plan, or in the cluster's status.
 func (in *Inputs) Warn(ctx context.Context, format string, args ...any) {
 	text := fmt.Sprintf(format, args...)

@@ -45,7 +45,7 @@ func TestBenchTenTimesTheObjectsInOneFile(t *testing.T) {
 			runtime.GC()
 			start := processorTime()
 			for range files {
-				if report := must(Cluster(t.Context(), input)); len(report.Objects) < count || len(report.Problems) != c.problems*count {
+				if report := must(new(Checker).Cluster(t.Context(), input)); len(report.Objects) < count || len(report.Problems) != c.problems*count {
 					t.Fatalf("%d objects, and these problems: %v", len(report.Objects), report.Problems)
 				}
 			}

@@ -2,6 +2,7 @@
 package validate
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -12,7 +13,10 @@ import (
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/cloud/controlplane"
 	"github.com/slipway-dev/slipway/shared/cloud/discovery"
+	"github.com/slipway-dev/slipway/shared/config/addon/build"
+	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/render"
 	"github.com/slipway-dev/slipway/shared/fleet/rollout"
 	"github.com/slipway-dev/slipway/shared/model/settings"
@@ -20,14 +24,33 @@ import (
 
 const longestMessage = 1000
 
+// Checker checks one cluster after another, and reads each chart only once. Its zero value is ready.
+type Checker struct {
+	builders map[*channel.Snapshot]*build.Builder
+}
+
+// Report is the renderer's, with what the add-ons come to.
+type Report struct {
+	*render.Report
+	Built *build.Checked
+}
+
 // Cluster renders and parses every file for a cluster, and checks its settings and the channel's rollout policy.
-func Cluster(ctx context.Context, input render.Input) (*render.Report, error) {
-	report, err := render.Check(ctx, input)
+func (c *Checker) Cluster(ctx context.Context, input render.Input) (Report, error) {
+	rendered, err := render.Check(ctx, input)
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
-	if err := scrutinize(ctx, input, report); err != nil {
-		return nil, err
+	if c.builders == nil {
+		c.builders = map[*channel.Snapshot]*build.Builder{}
+	}
+	c.builders[input.Channel] = cmp.Or(c.builders[input.Channel], &build.Builder{Snapshot: input.Channel})
+	report, version := Report{Report: rendered}, versionOf(rendered)
+	if report.Built, err = c.builders[input.Channel].Check(ctx, rendered, version.String()); err != nil {
+		return Report{}, err
+	}
+	if err := scrutinize(ctx, input, report, version); err != nil {
+		return Report{}, err
 	}
 	_, policyErr := rollout.PolicyOf(input.Channel)
 	// The channel's defaults may hold settings too.
@@ -36,11 +59,11 @@ func Cluster(ctx context.Context, input render.Input) (*render.Report, error) {
 }
 
 // scrutinize adds what Kubernetes and CloudFormation would refuse. A run leaves that to them, as they may know more than Slipway does.
-func scrutinize(ctx context.Context, input render.Input, report *render.Report) error {
-	inObjects, doubtfulObjects, err := checkObjects(ctx, report)
+func scrutinize(ctx context.Context, input render.Input, report Report, version controlplane.Version) error {
+	inObjects, doubtfulObjects, err := checkObjects(ctx, slices.Concat(report.Objects, report.PoolObjects, report.Built.Objects()), version)
 	inStacks, doubtfulStacks := checkResourceTypes(report.Stacks)
-	problems := slices.Concat(inObjects, inStacks)
-	warnings := slices.Concat(doubtfulObjects, doubtfulStacks, unreadItems(input.Cluster, report.Cluster, input.Channel))
+	problems := slices.Concat(report.Built.Problems, inObjects, inStacks)
+	warnings := slices.Concat(report.Built.Warnings, doubtfulObjects, doubtfulStacks, unreadItems(input.Cluster, report.Cluster, input.Channel))
 	for _, list := range []render.Problems{problems, warnings} {
 		for i := range list {
 			if input.Conceal != nil {

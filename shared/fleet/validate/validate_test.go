@@ -37,7 +37,7 @@ func same(t *testing.T, got render.Problems, want ...string) {
 
 func TestTheExamplesPass(t *testing.T) {
 	for _, folder := range []fs.FS{examples.EKS(), examples.SelfManaged()} {
-		report := must(Cluster(t.Context(), example(folder, nil, nil)))
+		report := must(new(Checker).Cluster(t.Context(), example(folder, nil, nil)))
 		same(t, slices.Concat(report.Problems, report.Warnings))
 	}
 }
@@ -72,7 +72,7 @@ Resources:
     Type: AWS::EKS::Adon
   B: {Type: AWS::EKS::Teleporter}
 `}, map[string]string{"sealed": "aws:kms:c2VjcmV0"})
-		report := must(Cluster(t.Context(), input))
+		report := must(new(Checker).Cluster(t.Context(), input))
 		same(t, report.Problems,
 			`cluster/cf-manifests/more.yaml:4: unknown resource type "AWS::EKS::Adon": did you mean "AWS::EKS::Addon"?`,
 			`cluster/manifests/web/web.yaml:15: Deployment a: spec.replicsa: unknown field: did you mean "replicas"?`,
@@ -120,7 +120,7 @@ func TestAnItemThatNothingReadsAndThatIsNearOneThatIsRead(t *testing.T) {
 		"manifests/a/a.yaml": `# {{ index .ConfigItems "web_replicas" }} {{ index .ConfigItems "web_cpu_max" }} {{ $i := .ConfigItems }}{{ $i.web_replicas2 }}`,
 	}, map[string]string{"web_replica": "1", "web_replicas2": "1", "web_cpu_mem_max": "1", "for_another_tool": "1", "vpc-id": "1", "slipway_prun": "on"})
 	input.Cluster.NodePools[0].ConfigItems = map[string]string{"taint": "a"}
-	same(t, must(Cluster(t.Context(), input)).Warnings,
+	same(t, must(new(Checker).Cluster(t.Context(), input)).Warnings,
 		`nothing reads the record's config item "taint": did you mean "taints"? (pool general)`,
 		`nothing reads the record's config item "vpc-id": did you mean "vpc_id"?`,
 		`nothing reads the record's config item "web_replica": did you mean "web_replicas"?`)

@@ -9,10 +9,12 @@ import (
 	"unicode"
 )
 
+const pruneItem = "slipway_prune"
+
 // Manifests says how Kubernetes objects are applied.
 type Manifests struct {
-	// Prune is on, dry-run or off.
-	Prune             string
+	// Prune is on, dry-run or off. AddonPrune is the same for add-ons, where it is on unless the item is set.
+	Prune, AddonPrune string
 	AllowedNamespaces []string
 	ComponentOrder    []string
 	// ApplyTimeout is how long unknown kinds and passing errors are retried.
@@ -28,7 +30,7 @@ var (
 
 func (m *Manifests) items() []item {
 	return []item{
-		{name: "slipway_prune", fallback: "dry-run", set: pruneMode(&m.Prune)},
+		{name: pruneItem, fallback: "dry-run", set: pruneMode(&m.Prune)},
 		{name: "slipway_allowed_namespaces", set: nameList(&m.AllowedNamespaces, namespaceName, "kube-system,monitoring")},
 		{name: "slipway_component_order", set: nameList(&m.ComponentOrder, componentName, "cni,dns,*,ingress")},
 		{name: "slipway_apply_timeout", fallback: "5m", set: manifestWait(&m.ApplyTimeout)},

@@ -124,6 +124,9 @@ func parse(clusterItems, poolItems map[string]string) (Settings, error) {
 			problems = append(problems, badSetting("config item %s: %w", item.name, err))
 		}
 	}
+	if parsed.Manifests.AddonPrune = parsed.Manifests.Prune; strings.TrimSpace(clusterItems[pruneItem]) == "" {
+		parsed.Manifests.AddonPrune = "on"
+	}
 	return parsed, errors.Join(problems...)
 }
 

@@ -1,6 +1,10 @@
 package state
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 // Secrets is what is known about a cluster's generated secrets. It holds none of their values.
 type Secrets struct {
@@ -46,5 +50,5 @@ func (s *Cluster) RenewalDue(now time.Time) bool {
 			return true
 		}
 	}
-	return due(s.Secrets.RenewAt)
+	return due(s.Secrets.RenewAt) || slices.ContainsFunc(slices.Collect(maps.Values(s.Addons.RenewAt)), due)
 }

@@ -66,7 +66,8 @@ type Footprint struct {
 	// Karpenter is set from before the first Karpenter pool is applied until the last is gone.
 	Karpenter bool `json:"karpenter,omitempty"`
 	// HealthDeferred is set while the manifests are applied, and the end of the run has yet to judge their health.
-	HealthDeferred bool `json:"health_deferred,omitempty"`
+	HealthDeferred bool   `json:"health_deferred,omitempty"`
+	Addons         Addons `json:"addons,omitzero"`
 	// LentBudgets is set while workloads may have temporary disruption budgets.
 	LentBudgets bool    `json:"lent_budgets,omitempty"`
 	Network     Network `json:"network,omitzero"`

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/cloud/kube"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup/asg"
+	"github.com/slipway-dev/slipway/shared/engine/addons"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/roll"
 	"github.com/slipway-dev/slipway/shared/engine/step"
@@ -28,10 +29,13 @@ var Step = step.Step{
 	Function: workflow.WaitForAPI, Condition: "APIServerReady", Timeout: 30 * time.Minute,
 	States: workflow.States{Task: "Probe API server", Question: "API server ready?", Waiting: "Wait for API server"},
 	Work: func(in *step.Inputs) step.Work {
-		return step.Stages(
-			step.Stage{Section: step.NodesSection, Tasks: clients, Plan: func(ctx context.Context) ([]step.Action, error) { return await(ctx, in) }},
-			step.Stage{Section: step.WithdrawalSection, Tasks: step.For(lifecycle.Manifests), Plan: func(ctx context.Context) ([]step.Action, error) { return restartControllers(ctx, in) }},
-		)
+		notes := new(addons.Notes)
+		return step.Work{Notes: notes, Stages: []step.Stage{
+			{Section: step.NodesSection, Tasks: clients, Plan: func(ctx context.Context) ([]step.Action, error) { return await(ctx, in) }},
+			{Section: step.WithdrawalSection, Tasks: step.For(lifecycle.Manifests), Plan: func(ctx context.Context) ([]step.Action, error) { return restartControllers(ctx, in) }},
+			// Without masters of its own, the cluster had an API server before its pools, and has had these add-ons since.
+			addons.Before(in, len(in.Cluster.MasterPools()) > 0, notes),
+		}}
 	},
 }
 

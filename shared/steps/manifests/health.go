@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
 	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/engine/addons"
 	"github.com/slipway-dev/slipway/shared/engine/approval"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/step"
@@ -28,9 +29,11 @@ var Health = step.Step{
 	Optional: needsHealth, Needed: func(_ context.Context, in *step.Inputs) (bool, error) { return in.State().HealthDeferred, nil },
 	Work: func(in *step.Inputs) step.Work {
 		m := &manifests{in: in}
+		own := addons.At(in, addons.Last, &m.notes.Addons)
 		return step.Work{Notes: &m.notes, Summary: func() string { return "no workload is still awaited" }, Stages: []step.Stage{
+			own.Sync(),
 			{Section: step.Section{Name: approval.Objects, Title: "Manifests"}, Tasks: step.For(lifecycle.Manifests), Plan: m.judge},
-			m.deleteStacksAfter(),
+			own.Remove(), m.deleteStacksAfter(),
 			// Last, so that the deletions stay due however often the step is invoked.
 			step.Bookkeeping(func(ctx context.Context, w step.Writers) error {
 				if !m.verdictDue() {
@@ -65,7 +68,7 @@ func (m *manifests) deferrable(ailment applier.Ailment) bool {
 }
 
 func (m *manifests) noteVerdict(ctx context.Context, w step.Writers, deferred bool) error {
-	if deferred == m.in.State().HealthDeferred {
+	if deferred = deferred || len(m.in.State().Addons.Deferred) > 0; deferred == m.in.State().HealthDeferred {
 		return nil
 	}
 	return w.Record(ctx, func(known *state.Footprint) { known.HealthDeferred = deferred })

@@ -1,15 +1,17 @@
-// Package manifests applies a channel's manifests, and checks that every instance is a Ready node.
+// Package manifests applies a channel's add-ons and manifests, and checks that every instance is a Ready node.
 package manifests
 
 import (
 	"context"
-	"fmt"
+	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/config/addon/build"
 	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/engine/addons"
 	"github.com/slipway-dev/slipway/shared/engine/approval"
 	"github.com/slipway-dev/slipway/shared/engine/deliver"
 	"github.com/slipway-dev/slipway/shared/engine/deploy"
@@ -29,14 +31,16 @@ const (
 var Step = step.Step{
 	Function: workflow.ApplyManifests, Condition: "ManifestsApplied", Timeout: 3 * time.Hour,
 	States: workflow.States{Task: "Apply manifests", Question: "Manifests applied?", Waiting: "Wait for objects and nodes"},
+	Check:  addons.Check,
 	Work: func(in *step.Inputs) step.Work {
 		m := &manifests{in: in, mayDefer: true}
 		objects := step.Stage{Section: step.Section{Name: approval.Objects, Title: "Manifests"}, Tasks: step.For(lifecycle.Manifests)}
 		early, apply, nodes := objects, objects, objects
 		early.Plan, apply.Plan, nodes.Plan = m.objects(&m.deleteBefore), m.objects(&m.apply), m.awaitNodes
-		return step.Work{Notes: &m.notes, Summary: m.notes.Objects.Summary, Stages: []step.Stage{
+		own := addons.At(in, addons.BeforeManifests, &m.notes.Addons)
+		return step.Work{Notes: &m.notes, Summary: m.summary, Stages: []step.Stage{
 			early, m.deleteStacks(func(d render.StackDeletions) []string { return d.PreApply }),
-			apply, m.deleteStacksAfter(),
+			own.Sync(), apply, own.Remove(), m.deleteStacksAfter(),
 			{Section: step.WithdrawalSection, Tasks: step.For(lifecycle.Manifests), Plan: m.recreateEntrances},
 			nodes,
 			step.Bookkeeping(func(_ context.Context, w step.Writers) error {
@@ -53,11 +57,16 @@ type manifests struct {
 	in    *step.Inputs
 	notes struct {
 		Objects deliver.Notes `json:"objects,omitzero"`
+		Addons  addons.Notes  `json:"addons,omitempty"`
 		// Waiting times the wait for a stack, or for nodes.
 		Waiting progress.Clock `json:"waiting,omitzero"`
 	}
 	loaded, mayDefer    bool
 	deleteBefore, apply step.Action
+}
+
+func (m *manifests) summary() string {
+	return strings.Trim(m.notes.Objects.Summary()+"; "+m.notes.Addons.Summary(), "; ")
 }
 
 // objects plans one of the two actions that loading the set gives.
@@ -73,20 +82,25 @@ func (m *manifests) load(ctx context.Context) error {
 	if err := in.ReadOutputs(ctx); err != nil || m.loaded {
 		return err
 	}
-	consents, err := in.Consents(ctx)
+	options, err := deliver.OptionsOfRun(ctx, in)
 	if err != nil {
 		return err
 	}
-	options := deliver.OptionsFor(in.Settings.Manifests)
-	options.AllowPruneAll, options.Budget = in.Options.AllowPruneAll, budget
-	options.Consents = func(id applier.ID) bool { return consents(id.Group, id.Kind, in.Mask(id.Path())) }
-	options.Revision = fmt.Sprint(in.Revision().Generation, in.Revision().Snapshot)
+	options.Budget, options.Elsewhere = budget, addons.Elsewhere(ctx, in, build.Manifests)
 	delivery := deliver.Delivery{In: in, Options: options, Notes: &m.notes.Objects}
 	if m.mayDefer {
 		delivery.Options.Defer, delivery.Judged = m.deferrable, m.noteVerdict
 	}
 	set, err := deliver.Load(ctx, in.Renderer, options.Order)
 	m.deleteBefore, m.apply = delivery.Actions(set)
+	m.apply.Apply = func(ctx context.Context, w step.Writers) (progress.Result, error) {
+		set, delivery := set, delivery
+		// Nothing is deleted while the verdict on an add-on is out.
+		if set.Deletions.PreApply = nil; m.mayDefer && len(in.State().Addons.Deferred) > 0 {
+			set.Deletions.PostApply, delivery.Options.Prune = nil, applier.PruneOff
+		}
+		return delivery.Sync(ctx, w, set)
+	}
 	m.loaded = err == nil
 	return err
 }

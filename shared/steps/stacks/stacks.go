@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
 	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/engine/addons"
 	"github.com/slipway-dev/slipway/shared/engine/deploy"
 	"github.com/slipway-dev/slipway/shared/engine/roll"
 	"github.com/slipway-dev/slipway/shared/engine/step"
@@ -27,6 +28,8 @@ var Step = step.Step{
 			{Section: section, Tasks: step.For(lifecycle.EtcdStack, lifecycle.Files), Parts: s.etcd},
 			{Section: section, Tasks: step.For(lifecycle.ClusterStack), Parts: s.main},
 			{Section: section, Tasks: step.For(lifecycle.ExtraStacks), Parts: s.extras},
+			// EKS fails a node group whose nodes do not become Ready, so their network plugin cannot wait for the next step.
+			addons.Before(in, len(in.Cluster.MasterPools()) == 0, &s.notes.Addons),
 			{Section: section, Tasks: step.For(lifecycle.NodePools), Plan: s.aimMasters},
 			{Section: section, Tasks: step.For(lifecycle.NodePools, lifecycle.Files), Parts: s.pools, Parallel: true},
 			{Tasks: step.For(lifecycle.NodePools, lifecycle.Roll), Plan: s.recallBudgets},
@@ -38,6 +41,7 @@ type stacks struct {
 	in    *step.Inputs
 	notes struct {
 		Stacks deploy.Notes `json:"stacks,omitempty"`
+		Addons addons.Notes `json:"addons,omitempty"`
 		// Shelters are by pool.
 		Shelters map[string]*roll.Shelter `json:"shelters,omitempty"`
 	}

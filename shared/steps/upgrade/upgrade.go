@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -14,7 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
 	"github.com/slipway-dev/slipway/shared/cloud/controlplane"
 	"github.com/slipway-dev/slipway/shared/config/render"
-	"github.com/slipway-dev/slipway/shared/config/source"
+	"github.com/slipway-dev/slipway/shared/engine/addons"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/step"
 	"github.com/slipway-dev/slipway/shared/model/lifecycle"
@@ -87,7 +86,10 @@ func examine(ctx context.Context, in *step.Inputs) ([]step.Action, error) {
 		return step.One(step.Action{Busy: seen.Busy, Unseen: []string{"the versions are checked once stack " + seen.Busy + " has settled"}}, err)
 	}
 	if in.Policy.Of(lifecycle.Manifests, "").Writes() {
-		seen.Objects = objectsIn(report.Files)
+		if seen.Objects, err = addons.Objects(ctx, in); err != nil {
+			return nil, err
+		}
+		seen.Objects = slices.Concat(report.Objects, seen.Objects)
 	}
 	verdict := Judge(declared, seen)
 	in.Ahead.Kubernetes = verdict.From.String()
@@ -107,19 +109,4 @@ func examine(ctx context.Context, in *step.Inputs) ([]step.Action, error) {
 		}
 	}
 	return actions, ctx.Err()
-}
-
-// objectsIn reads the manifests among files that have passed the channel's check.
-func objectsIn(files []render.File) (all []source.Object) {
-	for _, file := range files {
-		if path.Base(path.Dir(path.Dir(file.Path))) != "manifests" {
-			continue
-		}
-		objects, _ := source.Parse("", file.Name, []byte(file.Text))
-		for _, object := range objects {
-			object.Line = file.SourceLine(object.Line)
-			all = append(all, object)
-		}
-	}
-	return all
 }

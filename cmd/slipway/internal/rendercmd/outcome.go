@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-dev/slipway/cmd/slipway/internal/output"
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/fleet/validate"
 )
 
 // outcome is the output of validate and render.
@@ -30,8 +31,8 @@ type clusterOutcome struct {
 	StandIns []string        `json:"stand_ins"`
 }
 
-func (c *clusterOutcome) take(report *render.Report) {
-	c.Files, c.Objects = len(report.Files), len(report.Objects)
+func (c *clusterOutcome) take(report validate.Report) {
+	c.Files, c.Objects = len(report.Files), len(report.Objects)+len(report.Built.Objects())
 	c.Problems, c.Warnings, c.StandIns = report.Problems, report.Warnings, report.StandIns
 }
 

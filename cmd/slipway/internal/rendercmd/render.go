@@ -98,7 +98,7 @@ func holdsTemplates(root *os.Root, snapshot *channel.Snapshot) bool {
 // staleFiles looks only where a render writes, since the folder may be a large one that holds other things.
 func staleFiles(root *os.Root, written map[string]bool) []string {
 	var stale []string
-	for _, folder := range []string{"cf-manifests", "etcd", "manifests", "node-pools", "sources"} {
+	for _, folder := range []string{"addons", "cf-manifests", "etcd", "manifests", "node-pools", "sources"} {
 		// A folder that is absent or unreadable has nothing to report.
 		_ = fs.WalkDir(root.FS(), folder, func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() && !written[name] {

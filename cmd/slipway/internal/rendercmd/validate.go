@@ -38,6 +38,7 @@ type checker struct {
 	selection options.Selection
 	factsFile string
 	out       string
+	validator validate.Checker
 }
 
 func (c *checker) addTo(flags *pflag.FlagSet) {
@@ -92,7 +93,11 @@ func (c *checker) checkAll(ctx context.Context) (*outcome, error) {
 		checked.take(report)
 		checked.Version = record.Version(input.Channel.Version())
 		if c.out != "" {
-			if err := c.write(checked, input.Channel, report.Files, len(picked) > 1); err != nil {
+			built, err := report.Built.Files()
+			if err == nil {
+				err = c.write(checked, input.Channel, slices.Concat(report.Files, built), len(picked) > 1)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -126,15 +131,15 @@ func (c *checker) readDiscovered() (*render.Discovered, error) {
 	return render.ParseDiscovered(c.factsFile, content)
 }
 
-func (c *checker) check(ctx context.Context, record *cluster.Cluster, all []*cluster.Cluster, discovered *render.Discovered) (render.Input, *render.Report, error) {
+func (c *checker) check(ctx context.Context, record *cluster.Cluster, all []*cluster.Cluster, discovered *render.Discovered) (render.Input, validate.Report, error) {
 	if err := registry.Check(record); err != nil {
-		return render.Input{}, nil, err
+		return render.Input{}, validate.Report{}, err
 	}
 	input, err := c.forCluster(ctx, record, all)
 	if err != nil {
-		return input, nil, err
+		return input, validate.Report{}, err
 	}
 	input.Discovered, input.Offline = discovered, c.factsFile == ""
-	report, err := validate.Cluster(ctx, input)
+	report, err := c.validator.Cluster(ctx, input)
 	return input, report, err
 }

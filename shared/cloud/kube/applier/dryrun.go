@@ -40,7 +40,10 @@ func (p *pass) excuse(ctx context.Context, it *item, err error) (string, error) 
 	case it.foreseen != "" && (refusedBySchema(err) || apierrors.IsNotFound(err) && newNamespace):
 		return it.foreseen, nil
 	case apierrors.IsNotFound(err) && newNamespace:
-		awaited = "its namespace"
+		// A binding without its role is malformed, and the server does not look a role up for those who may bind any.
+		if awaited = "its namespace"; it.Group == rbacGroup {
+			body = it.body(p.set.Name, false)
+		}
 	case p.removed[it.ID]:
 		if err := p.tryCreating(ctx, it, &unstructured.Unstructured{}); apierrors.IsInvalid(err) && it.Kind != "Service" {
 			return "", err

@@ -90,6 +90,9 @@ func (id ID) traits() traits {
 	return traits{stage: stageCustom}
 }
 
+// IsPrecious reports whether deleting the object takes data along.
+func (id ID) IsPrecious() bool { return id.traits().precious }
+
 // builtIn groups come with Kubernetes, so no operator will add a kind to them.
 func builtIn(group string) bool {
 	return group == definitionKind.Group || scheme.Scheme.IsGroupRegistered(group)

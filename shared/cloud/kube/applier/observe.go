@@ -22,8 +22,6 @@ const (
 	mostNamespaceLists = 3
 
 	helmPolicyAnnotation = "helm.sh/resource-policy"
-	// eksManager applies the objects of EKS add-ons.
-	eksManager = "eks"
 )
 
 // liveObject is all that decisions need to know of an object in the cluster.
@@ -56,7 +54,7 @@ func digest(object metav1.Object) *liveObject {
 		ignore:          hasIgnore && !strings.EqualFold(ignore, "false"),
 		keep:            hasPrune && !strings.EqualFold(prune, "true"),
 		helmKeeps:       strings.EqualFold(strings.TrimSpace(annotations[helmPolicyAnnotation]), "keep"),
-		ofEKS:           slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == eksManager }),
+		ofEKS:           IsOfEKS(object),
 		recreate:        annotations[source.RecreateAnnotation] == "true",
 		terminating:     object.GetDeletionTimestamp() != nil,
 		hasOwner:        len(object.GetOwnerReferences()) > 0,

@@ -72,8 +72,12 @@ func TestADryRunPassesWhereTheRunDoes(t *testing.T) {
 		"an account that is nowhere":        {[]string{class, pod("serviceAccountName: runner, priorityClassName: NS")}, false},
 		"a class that is nowhere":           {[]string{account, pod("serviceAccountName: runner, priorityClassName: NS")}, false},
 		"a new namespace":                   {[]string{namespace("NS-new"), inNamespace("NS-new", service(80))}, true},
-		"a bad object in a new namespace":   {[]string{namespace("NS-new"), inNamespace("NS-new", service(70000))}, false},
-		"a kind that nothing defines":       {[]string{widget}, false},
+		"a role and its binding in a new namespace": {[]string{
+			namespace("NS-new"), "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader, namespace: NS-new}}",
+			"{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader, namespace: NS-new}, roleRef: {kind: Role, name: reader}}",
+		}, true},
+		"a bad object in a new namespace": {[]string{namespace("NS-new"), inNamespace("NS-new", service(70000))}, false},
+		"a kind that nothing defines":     {[]string{widget}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

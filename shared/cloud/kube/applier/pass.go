@@ -126,7 +126,7 @@ func (p *pass) open(ctx context.Context, config *rest.Config) error {
 	content := []byte(p.options.Revision)
 	for _, object := range objects {
 		it := &item{object: object, checksum: checksumOf(p.inventory.key, object.JSON), outcome: Pending}
-		it.ID = ID{Group: object.Group(), Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
+		it.ID = IDOf(object)
 		content = append(content, it.checksum...)
 		if twin := p.resolve(it); twin != nil {
 			problems = append(problems, source.DefinedTwice(twin.object, object))

@@ -20,6 +20,11 @@ type ID struct {
 	Name      string `json:"name"`
 }
 
+// IDOf is an object's, with the namespace that its file gives.
+func IDOf(object source.Object) ID {
+	return ID{Group: object.Group(), Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
+}
+
 // Path is the object's name, after its namespace if it has one.
 func (id ID) Path() string {
 	if id.Namespace == "" {

@@ -33,3 +33,8 @@ func (p *pass) dropInventory(ctx context.Context) error {
 	}
 	return nil
 }
+
+// IsOfEKS reports whether EKS has applied the object, as it does those of its add-ons.
+func IsOfEKS(object metav1.Object) bool {
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "eks" })
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -72,6 +73,10 @@ func (s *syncing) advance(ctx context.Context, addons eks.Addons) (progress.Resu
 			err = addons.Tag(ctx, s.live, map[string]string{attemptTag: s.attempt() + " " + id})
 		}
 		return started(s.Name, "updating", err)
+	// The run may be what repairs it.
+	case s.is(types.AddonStatusDegraded) && !strings.HasPrefix(last, editionOf(s.in)):
+		s.in.Warn(ctx, "EKS add-on %s is not healthy, and not changed by this run%s", s.Name, describe(s.live.Issues))
+		return step.Done, nil
 	case !s.is(types.AddonStatusActive) && s.in.Settings.Manifests.HealthTimeout > 0:
 		return s.await(), nil
 	case tried:

@@ -5,6 +5,7 @@ package managed
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/slipway-dev/slipway/shared/base/blob"
@@ -59,9 +60,14 @@ func isOurs(c *cluster.Cluster, live *eks.Addon) bool {
 	return live.Tags[c.IDTag()] == cluster.Owned && live.Tags[nameTag] != ""
 }
 
-// attemptAt identifies one run's try at a goal.
+// attemptAt identifies one run's try at a goal. It begins with the run's edition.
 func attemptAt(in *step.Inputs, goal string) string {
-	return blob.Digest([]byte(in.Run + " " + goal))[:16]
+	return editionOf(in) + blob.Digest([]byte(in.Run + " " + goal))[:16]
+}
+
+// editionOf is the same for all runs of one record and channel.
+func editionOf(in *step.Inputs) string {
+	return blob.Digest(fmt.Append(nil, in.Revision().Generation, in.Revision().Snapshot))[:8]
 }
 
 func lastAttempt(live *eks.Addon) (attempt, update string) {

@@ -22,6 +22,9 @@ type Installed struct {
 	Addon string
 	Needs []string
 
+	// Succeeded is for the caller to set, if the channel now applies some of its objects itself.
+	Succeeded bool
+
 	// failed says that its objects may still be those of a self-managed copy.
 	failed bool
 }
@@ -64,7 +67,7 @@ func Owned(ctx context.Context, in *step.Inputs) (owned []Installed, _ error) {
 // Preserved reports whether a removal leaves the add-on's objects in the cluster.
 // It does where running pods would lose their network, DNS, credentials or volumes.
 func (i Installed) Preserved() bool {
-	return i.failed || strings.HasSuffix(i.Name, "-csi-driver") || slices.Contains([]string{"vpc-cni", "kube-proxy", "coredns", "eks-pod-identity-agent"}, i.Name)
+	return i.Succeeded || i.failed || strings.HasSuffix(i.Name, "-csi-driver") || slices.Contains([]string{"vpc-cni", "kube-proxy", "coredns", "eks-pod-identity-agent"}, i.Name)
 }
 
 // Remove returns the action that deletes an add-on, and is done once EKS no longer has it. The caller limits the wait.

@@ -42,6 +42,7 @@ func TestBenchValidateAFleetBesideHelm(t *testing.T) {
 	s := newEKSSite(t, "validated")
 	for name := range publicCharts {
 		s.withPublicChart(charts, name)
+		s.files["addons/"+name+"/values.yaml"] += "\nnameOverride: {{ .Cluster.Alias }}"
 	}
 	s.save(dir)
 	var records []*cluster.Cluster

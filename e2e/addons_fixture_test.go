@@ -177,9 +177,9 @@ func (s *site) helm(args ...string) string {
 // publicCharts are in the folder addons beside the reference channel, each with the values that it cannot do without.
 var publicCharts = map[string]string{
 	"aws-load-balancer-controller": "clusterName: {{ .Cluster.Alias }}",
-	"karpenter":                    "{replicas: 1, settings: {clusterName: {{ .Cluster.Alias }} }}",
-	"ingress-nginx":                "{}",
-	"metrics-server":               "{}",
+	"karpenter":                    "replicas: 1\nsettings:\n  clusterName: {{ .Cluster.Alias }}",
+	"ingress-nginx":                "",
+	"metrics-server":               "",
 }
 
 func publicAddons(t *testing.T) string {

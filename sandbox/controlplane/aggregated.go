@@ -72,7 +72,9 @@ func (p *Plane) tunnel(w http.ResponseWriter, connect *http.Request) {
 	_ = conn.SetDeadline(time.Now().Add(tunnelTimeout))
 	_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
 	if request, err := http.ReadRequest(bufio.NewReader(secured)); err == nil {
-		_ = answer(request, versions).Write(secured)
+		response := answer(request, versions)
+		defer response.Body.Close()
+		_ = response.Write(secured)
 	}
 }
 
@@ -123,7 +125,7 @@ func selfSigned(host string) (tls.Certificate, error) {
 
 // answer says that each of the versions exists, and has no resources.
 func answer(request *http.Request, versions []string) *http.Response {
-	response := &http.Response{StatusCode: http.StatusNotFound, ProtoMajor: 1, ProtoMinor: 1, Close: true}
+	response := &http.Response{StatusCode: http.StatusNotFound, ProtoMajor: 1, ProtoMinor: 1, Close: true, Body: http.NoBody}
 	if version := strings.TrimPrefix(request.URL.Path, "/apis/"); slices.Contains(versions, version) {
 		body, _ := json.Marshal(metav1.APIResourceList{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: version, APIResources: []metav1.APIResource{},

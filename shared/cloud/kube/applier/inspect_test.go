@@ -12,9 +12,9 @@ import (
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
 )
 
-// rewriting changes what applies send, as a mutating webhook would.
-func rewriting(old, replacement string) func(*http.Request, http.RoundTripper) (*http.Response, error) {
-	return func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+// rewrite changes what applies send, as a mutating webhook would.
+func (f *fixture) rewrite(old, replacement string) {
+	f.intercept = func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if request.Method == http.MethodPatch {
 			body, err := io.ReadAll(request.Body)
 			if err != nil {
@@ -52,7 +52,7 @@ func TestUnchangedMeansThatItMatchesItsFile(t *testing.T) {
 	})
 	t.Run("an order that admission insists on is no edit", func(t *testing.T) {
 		f := newFixture(t)
-		f.intercept = rewriting(`{"name":"A"},{"name":"B"}`, `{"name":"B"},{"name":"A"}`)
+		f.rewrite(`{"name":"A"},{"name":"B"}`, `{"name":"B"},{"name":"A"}`)
 		f.sync(web)
 		f.equal(f.container()["env"].([]any)[0], map[string]any{"name": "B"})
 		f.settled(web)
@@ -61,7 +61,7 @@ func TestUnchangedMeansThatItMatchesItsFile(t *testing.T) {
 		f := newFixture(t)
 		set := []string{freeDefinition, strings.Replace(widget, "size: 3", "spec: {cpu: null, memory: 1Gi}", 1),
 			strings.NewReplacer("size: 3", "size: null", "gear", "plain").Replace(widget), configMap("x", "a: null")}
-		f.intercept = rewriting(`"cpu":null,`, "")
+		f.rewrite(`"cpu":null,`, "")
 		f.sync(set...)
 		f.intercept = nil
 		report := f.sync(set...)

@@ -119,10 +119,11 @@ func (l *layer) rewrite(k *types.Kustomization) error {
 		each(l.localFile, &schema)
 		k.OpenAPI["path"] = schema
 	}
-	for i := range k.PatchesStrategicMerge {
-		each(l.localFile, (*string)(&k.PatchesStrategicMerge[i]))
+	merges, jsonPatches := k.PatchesStrategicMerge, k.PatchesJson6902 //nolint:staticcheck // Kustomize still reads the files that these name.
+	for i := range merges {
+		each(l.localFile, (*string)(&merges[i]))
 	}
-	for _, patches := range [][]types.Patch{k.Patches, k.PatchesJson6902} {
+	for _, patches := range [][]types.Patch{k.Patches, jsonPatches} {
 		for i := range patches {
 			each(l.localFile, &patches[i].Path)
 			each(l.inline, &patches[i].Patch)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/tools"
 	"github.com/slipway-dev/slipway/shared/base/blob"
-	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/config/addon"
 	"github.com/slipway-dev/slipway/shared/config/addon/remote"
 	"github.com/slipway-dev/slipway/shared/config/addon/remote/remotetest"
@@ -33,8 +32,8 @@ func TestAChartIsDownloadedOnceAndThenNeedsNoHost(t *testing.T) {
 			f.Down.Store(true)
 			contains(f.t, fmt.Sprint(f.gives(chart, archive).Notes), "the stored copy", "503")
 			f.cache = newCopies()
-			if err := f.refuses(naming(chart), "cluster/addons/web/addon.yaml:2", "503"); !fault.IsTransient(err) {
-				f.t.Errorf("a host that is down is not transient: %v", err)
+			if transient := f.refuses(naming(chart), "cluster/addons/web/addon.yaml:2", "503"); !transient {
+				f.t.Error("a host that is down is not transient")
 			}
 		})
 	}

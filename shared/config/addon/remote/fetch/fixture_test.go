@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/cloud/cloudtest"
 	"github.com/slipway-dev/slipway/shared/base/blob"
+	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/store"
 	"github.com/slipway-dev/slipway/shared/config/addon"
 	"github.com/slipway-dev/slipway/shared/config/addon/remote"
@@ -91,7 +92,7 @@ func (f *fixture) gives(chart addon.Chart, want []byte) Report {
 }
 
 // refuses returns the error, which must hold each of the parts and no password.
-func (f *fixture) refuses(channelFiles files, parts ...string) error {
+func (f *fixture) refuses(channelFiles files, parts ...string) (transient bool) {
 	f.t.Helper()
 	snapshot, report := f.complete(channelFiles)
 	err := report.Err("")
@@ -102,7 +103,7 @@ func (f *fixture) refuses(channelFiles files, parts ...string) error {
 	if strings.Contains(err.Error(), "made-up") {
 		f.t.Errorf("the error has a password: %v", err)
 	}
-	return err
+	return fault.IsTransient(err)
 }
 
 func contains(t *testing.T, text string, parts ...string) {

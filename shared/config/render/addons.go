@@ -36,6 +36,8 @@ type Addon struct {
 
 	rendered File
 	root     *yaml.Node
+	// valueRoots are the documents of ValuesFile.
+	valueRoots []*yaml.Node
 }
 
 // Problem is at a key of the addon.yaml, or about the whole file.
@@ -99,14 +101,18 @@ func (p *pass) addons() []Addon {
 	}
 	s := p.clusterScope()
 	found := p.addonSpecs(s)
-	for i := range found {
-		p.addonValues(&found[i], s)
-	}
 	// A broken file may be hiding an add-on that others need.
 	if len(found) == len(p.find(isAddon)) {
 		p.checkNeeds(found)
 	}
-	return found
+	// Without its values, a chart would only add errors that mislead.
+	var sound []Addon
+	for _, a := range found {
+		if p.addonValues(&a, s) {
+			sound = append(sound, a)
+		}
+	}
+	return sound
 }
 
 func (p *pass) addonSpecs(s *scope) (found []Addon) {
@@ -124,7 +130,7 @@ func (p *pass) addonSpecs(s *scope) (found []Addon) {
 			}
 			continue
 		}
-		faults := a.Check(name)
+		faults := append(a.Check(name), blanks(a.root)...)
 		if a.EKS != nil && a.Enabled && !p.resolved.IsEKS() {
 			faults = append(faults, addon.Fault{Keys: []any{"eks"}, Message: "this is no EKS cluster: make enabled depend on .Cluster.Provider"})
 		}
@@ -145,26 +151,14 @@ func (p *pass) addonSpecs(s *scope) (found []Addon) {
 	return found
 }
 
-func (p *pass) addonValues(a *Addon, s *scope) {
-	at := location{a.Source, path.Join(addonsFolder, a.Name, valuesFile)}
-	if !p.has(at) || !a.Enabled {
-		return
+// blanks are keys whose template has come out empty. Their defaults would install the add-on unasked, or move it.
+func blanks(root *yaml.Node) (faults []addon.Fault) {
+	for _, key := range []string{"namespace", "release", "enabled"} {
+		if value := yamlfile.Child(root, key); value != nil && value.Tag == "!!null" {
+			faults = append(faults, addon.Fault{Keys: []any{key}, Message: key + " is empty: give it a value, or leave the key out"})
+		}
 	}
-	if a.Chart == nil && a.EKS == nil {
-		p.failFile(at, "only a chart or an EKS add-on takes values: delete the file, or move it into the folder that %s names", addonFile)
-		return
-	}
-	file, ok := p.render(at, s)
-	if !ok {
-		return
-	}
-	parsed, err := yamlfile.Parse(file.Name, []byte(file.Text))
-	if p.failIn(file, err) {
-		return
-	}
-	// Helm lets the last of two equal keys win, and values in use rely on it.
-	parsed.Repeated, a.ValuesFile = nil, file
-	p.failIn(file, parsed.Decode(&a.Values).Err())
+	return faults
 }
 
 func (p *pass) checkNeeds(all []Addon) {
@@ -176,14 +170,14 @@ func (p *pass) checkNeeds(all []Addon) {
 	}
 	for name := range needs {
 		a := byName[name]
-		for _, need := range a.Needs {
+		for i, need := range a.Needs {
 			switch other, known := byName[need]; {
 			case !known:
-				p.fail(a.Problem("it needs the unknown add-on "+need+": "+suggest.Hint(need, slices.Sorted(maps.Keys(byName))), "needs"))
+				p.fail(a.Problem("it needs the unknown add-on "+need+": "+suggest.Hint(need, slices.Sorted(maps.Keys(byName))), "needs", i))
 			case !other.Enabled:
-				p.fail(a.Problem("it needs "+need+", which is not enabled for this cluster: enable that, or take it out of needs", "needs"))
+				p.fail(a.Problem("it needs "+need+", which is not enabled for this cluster: enable that, or take it out of needs", "needs", i))
 			case a.BeforeNodes && !other.BeforeNodes:
-				p.fail(a.Problem("it comes before the nodes, and needs "+need+", which comes after them: give that before_nodes too", "needs"))
+				p.fail(a.Problem("it comes before the nodes, and needs "+need+", which comes after them: give that before_nodes too", "needs", i))
 			}
 		}
 	}

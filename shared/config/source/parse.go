@@ -146,7 +146,7 @@ func newObject(fields map[string]any, object Object) (Object, error) {
 
 func (o *Object) identify(fields, metadata map[string]any) error {
 	if version, _ := fields["apiVersion"].(string); strings.HasPrefix(version, "kustomize.config.k8s.io/") {
-		return errors.New("this file is for Kustomize, which Slipway does not run: apply what `kubectl kustomize` prints")
+		return errors.New("this file is for Kustomize: name its folder under kustomize in an addon.yaml")
 	}
 	for _, field := range []struct {
 		path     string

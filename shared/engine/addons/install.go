@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/kube"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/config/addon/build"
 	"github.com/slipway-dev/slipway/shared/config/addon/chart"
 	"github.com/slipway-dev/slipway/shared/config/render"
 	"github.com/slipway-dev/slipway/shared/config/source"
@@ -78,7 +79,7 @@ func (i *installation) planObjects(ctx context.Context) (action step.Action, err
 		}
 	}
 	known := i.record.Generated
-	if err := i.aim(ctx, api); err != nil && i.in.Ahead.NewCluster && builderOf(i.in).NeedsCluster(ctx, i.addon, err) {
+	if err := i.aim(ctx, api); err != nil && i.in.Ahead.NewCluster && build.NeedsCluster(err) {
 		return step.Action{Unseen: []string{"add-on " + i.name + " is built once there is an API server"}}, nil
 	} else if err != nil {
 		return action, err

@@ -94,7 +94,7 @@ func (c *checker) checkAll(ctx context.Context) (*outcome, error) {
 		checked.Version = record.Version(input.Channel.Version())
 		if c.out != "" {
 			built, err := report.Built.Files()
-			if err == nil {
+			if checked.Files += len(built); err == nil {
 				err = c.write(checked, input.Channel, slices.Concat(report.Files, built), len(picked) > 1)
 			}
 			if err != nil {

@@ -66,21 +66,17 @@ func (b *Builder) Build(ctx context.Context, a render.Addon, cluster chart.Input
 	place := func(object *source.Object) {
 		object.Namespace, object.Component, object.File = cmp.Or(object.Namespace, a.Namespace), a.Name, path.Join(folder, object.File)
 	}
+	out.SetTestsAside()
 	out.CRDs, out.Objects = slices.Clone(out.CRDs), slices.Clone(out.Objects)
-	for _, objects := range [][]source.Object{out.CRDs, out.Objects} {
+	for _, objects := range [][]source.Object{out.CRDs, out.Objects, out.Tests} {
 		for i := range objects {
 			place(&objects[i])
 		}
 	}
-	out.Hooks = slices.DeleteFunc(slices.Clone(out.Hooks), isTest)
 	for i := range out.Hooks {
 		place(&out.Hooks[i].Object)
 	}
 	return out, nil
-}
-
-func isTest(hook chart.Hook) bool {
-	return !slices.ContainsFunc(hook.Events, func(event string) bool { return event != "test" })
 }
 
 // folderOf is what the source's own names of files are relative to.
@@ -174,5 +170,12 @@ func explain(a render.Addon, folder string, err error) error {
 	if isOutside(err) {
 		return fmt.Errorf("add-on %s: %w", a.Name, err)
 	}
-	return problemsOf(a, folder, err).Err()
+	problems := problemsOf(a, folder, err)
+	for i, problem := range problems {
+		problems[i] = atValue(a, problem)
+	}
+	if NeedsCluster(err) {
+		return chart.Doubtful{Err: problems.Err()}
+	}
+	return problems.Err()
 }

@@ -3,7 +3,6 @@ package build
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -44,7 +43,7 @@ func (b *Builder) Check(ctx context.Context, report *render.Report, kubernetes s
 			checked.Outputs[a.Name] = outputs[i]
 		case isOutside(err):
 			return nil, err
-		case b.NeedsCluster(ctx, a, err):
+		case NeedsCluster(err):
 			checked.Warnings = append(checked.Warnings, a.Problem("the chart can only be checked in a run or a plan, as it stops without its cluster: "+err.Error()))
 		default:
 			checked.Problems = append(checked.Problems, problemsOf(a, "", err)...)
@@ -56,7 +55,7 @@ func (b *Builder) Check(ctx context.Context, report *render.Report, kubernetes s
 	return checked, err
 }
 
-// strays are folders without an addon.yaml. A misspelt one would else remove its add-on.
+// strays are files that look meant for Slipway and are not read. A misspelt one would else remove its add-on, or reset its values.
 func (b *Builder) strays(ctx context.Context) (problems render.Problems, _ error) {
 	for i := range b.Snapshot.Sources {
 		tree, err := b.Snapshot.Addons(ctx, i)
@@ -67,15 +66,37 @@ func (b *Builder) strays(ctx context.Context) (problems render.Problems, _ error
 		if err != nil {
 			return nil, err
 		}
+		prefix := "cluster/addons/"
+		if len(b.Snapshot.Sources) > 1 {
+			prefix = b.Snapshot.Sources[i].Name + "/" + prefix
+		}
 		for _, folder := range folders {
-			if _, err := fs.Stat(tree, folder.Name()+"/addon.yaml"); errors.Is(err, fs.ErrNotExist) && folder.IsDir() && !addon.IsShared(folder.Name()) {
-				problems = append(problems, render.Problem{
-					File: "cluster/addons/" + folder.Name(), Message: "has no addon.yaml: add one or, if the folder only holds files for other add-ons, start its name with _",
-				})
+			if name, message := stray(tree, folder); message != "" {
+				problems = append(problems, render.Problem{File: prefix + name, Message: message})
 			}
 		}
 	}
 	return problems, nil
+}
+
+func stray(tree fs.FS, entry fs.DirEntry) (name, message string) {
+	name = entry.Name()
+	switch {
+	case addon.IsShared(name) || !entry.IsDir() && !source.IsManifestName(name):
+		return name, ""
+	case !entry.IsDir():
+		return name, "is not read: an add-on is a folder, so move the file to cluster/addons/<name>/addon.yaml or, if other add-ons use it, start its name with _"
+	}
+	files, _ := fs.ReadDir(tree, name) // The tree is in memory.
+	for _, file := range files {
+		if meant := strings.Replace(strings.ToLower(file.Name()), ".yml", ".yaml", 1); meant != file.Name() && (meant == "addon.yaml" || meant == "values.yaml") {
+			return name + "/" + file.Name(), "is not read: name it " + meant
+		}
+	}
+	if _, err := fs.Stat(tree, name+"/addon.yaml"); err != nil {
+		return name, "has no addon.yaml: add one or, if the folder only holds files for other add-ons, start its name with _"
+	}
+	return name, ""
 }
 
 // Objects are all that the add-ons apply, hooks included.
@@ -95,20 +116,18 @@ func All(out *chart.Output) []source.Object {
 	return objects
 }
 
-// Files has an objects.yaml for each add-on, for people to read.
+// Files has an objects.yaml for each add-on, for people to read. It shows what `helm template` or `kustomize build` would.
 func (c *Checked) Files() (files []render.File, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Outputs)) {
 		var text bytes.Buffer
-		for _, object := range All(c.Outputs[name]) {
+		for _, object := range append(All(c.Outputs[name]), c.Outputs[name].Tests...) {
 			document, err := yaml.JSONToYAML(object.JSON)
 			if err != nil {
 				return nil, fmt.Errorf("writing %s as YAML: %w", object, err)
 			}
 			fmt.Fprintf(&text, "---\n# Source: %s\n%s", strings.Join(strings.Fields(object.File), " "), document)
 		}
-		if text.Len() > 0 {
-			files = append(files, render.File{Path: "addons/" + name + "/objects.yaml", Text: text.String()})
-		}
+		files = append(files, render.File{Path: "addons/" + name + "/objects.yaml", Text: text.String()})
 	}
 	return files, nil
 }

@@ -70,11 +70,17 @@ func (c Claims) Rivals(own, group, kind, namespace, name string) (rivals []strin
 
 // conflicts are the objects that are defined twice, and differently.
 func (c Claims) conflicts() (problems render.Problems) {
+	clusterWide := map[[2]string]bool{}
 	for _, claims := range c {
+		if defined := claims[0].object.Definition; defined != nil {
+			clusterWide[[2]string{defined.Group, defined.Kind}] = !defined.Namespaced
+		}
+	}
+	for key, claims := range c {
 		first := map[string]source.Object{}
 		for _, claim := range slices.DeleteFunc(slices.Clone(claims), func(claim claim) bool { return claim.fallback }) {
 			namespace := cmp.Or(claim.object.Namespace, source.DefaultNamespace)
-			if isClusterWide(claim.object) {
+			if clusterWide[[2]string{key.group, key.kind}] || isClusterWide(claim.object) {
 				namespace = ""
 			}
 			if earlier, seen := first[namespace]; !seen {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"strings"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/yamlfile"
@@ -40,4 +41,17 @@ func problemsOf(a render.Addon, folder string, err error) (problems render.Probl
 		return problemsOf(a, folder, located)
 	}
 	return render.Problems{a.Problem(err.Error(), a.Kind())}
+}
+
+// atValue moves what a chart's schema says about a value to the line of the add-on's values.yaml that gives it.
+func atValue(a render.Addon, problem render.Problem) render.Problem {
+	keys, _, _ := strings.Cut(problem.Message, ": ")
+	keys, isValue := strings.CutPrefix(keys, "values.")
+	if !isValue || path.Base(problem.File) != "values.schema.json" {
+		return problem
+	}
+	if line := a.ValueLine(keys); line > 0 {
+		return render.Problem{File: a.ValuesFile.Name, Line: line, Message: problem.Message + " (see " + problem.File + ")"}
+	}
+	return problem
 }

@@ -135,7 +135,7 @@ func bySurroundings(ours string, o occurrence, theirs string) (best string, best
 		for end < len(theirs) && strings.IndexByte(alphabet, theirs[end]) >= 0 {
 			end++
 		}
-		if text := theirs[start:end]; text != "" && hasShape(text, o) && (text == o.text || !strings.Contains(ours, text)) {
+		if text := theirs[start:end]; text != "" && hasShape(text, o) && (text == o.text || !strings.Contains(before, text) && !strings.Contains(after, text)) {
 			// A separator alone says little, unless the value also ends the text.
 			shared, follows := sharedEnd(before, theirs[:start]), sharedStart(after, theirs[end:])
 			switch score := shared + follows; {

@@ -10,12 +10,14 @@ package chart
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	_ "github.com/slipway-dev/slipway/shared/config/addon/quiet" // The library logs values.
 	"github.com/slipway-dev/slipway/shared/config/source"
 )
 
@@ -60,14 +62,29 @@ type Input struct {
 	// StandIns replaces generated values by cheap and guessable ones, for objects that are only checked or shown.
 	// Nothing is replayed or recorded.
 	StandIns bool
+	// MadeUp, which may be nil, recognises the values that a run will not have. No schema applies to them.
+	MadeUp func(string) bool
 }
 
 // Output is what a chart gives, in the order in which Helm installs it. Renders share the bytes of its objects.
 type Output struct {
 	CRDs, Objects []source.Object
 	Hooks         []Hook
+	// Tests are the hooks that only `helm test` makes, once SetTestsAside has taken them out of Hooks.
+	Tests []source.Object
 	// Generated is to be stored before the objects are applied.
 	Generated Generated
+}
+
+// SetTestsAside leaves in Hooks only those that may run.
+func (o *Output) SetTestsAside() {
+	o.Hooks = slices.DeleteFunc(o.Hooks, func(hook Hook) bool {
+		isTest := !slices.ContainsFunc(hook.Events, func(event string) bool { return event != "test" })
+		if isTest {
+			o.Tests = append(o.Tests, hook.Object)
+		}
+		return isTest
+	})
 }
 
 // Hook is an object that is made at certain events, and is not part of the release.

@@ -28,6 +28,8 @@ type execution struct {
 	own map[string]any
 	// files are the templates that make objects, by Helm's name for them.
 	files map[string]*templateFile
+	// current is the one of them that is being rendered.
+	current *templateFile
 	// texts are what tpl has parsed.
 	texts map[string]*parsed
 	// failure is the innermost error. Passing on a short one instead keeps a deep recursion's message small.
@@ -38,8 +40,9 @@ const missingKeys = "missingkey=zero"
 
 type templateFile struct {
 	*parsed
-	name  string
-	owner instance
+	name    string
+	owner   instance
+	looksUp bool
 	output
 }
 
@@ -68,9 +71,10 @@ func (c *Chart) execute(ctx context.Context, in Input, instances []instance, g *
 		scope := file.owner.scope
 		scope["Template"] = common.Values{"Name": file.name, "BasePath": file.owner.ChartFullPath() + "/templates"}
 		file.output = output{execution: e, offsets: file.parsed.offsets}
+		e.current = file
 		g.startFile(file.name)
 		if err := e.set.ExecuteTemplate(&file.output, file.name, scope); err != nil {
-			return nil, e.explain(file.name, err)
+			return nil, doubtfulIf(in.StandIns && file.looksUp, e.explain(file.name, err))
 		}
 	}
 	return files, nil

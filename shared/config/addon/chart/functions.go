@@ -62,6 +62,7 @@ func sortedValues(dict map[string]any) []any {
 }
 
 func (e *execution) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	e.current.looksUp = true
 	// A slow API server does not count against the chart.
 	defer func(start time.Time) { e.deadline = e.deadline.Add(time.Since(start)) }(time.Now())
 	return e.in.Lookup(e.ctx, apiVersion, kind, namespace, name)

@@ -162,9 +162,10 @@ func readFiles(files []*templateFile) ([]document, error) {
 		if size += len(text); size > maxSize {
 			return nil, problem(fromRoot(file.name), 0, "takes the chart's objects past %d MiB", maxSize>>20)
 		}
-		read, err := readDocuments(fromRoot(file.name), text, file.sourceLines())
+		// Helm adds a line break to a file's output, which a block that starts with |+ keeps.
+		read, err := readDocuments(fromRoot(file.name), append(text, '\n'), file.sourceLines())
 		if err != nil {
-			return nil, err
+			return nil, doubtfulIf(file.execution.in.StandIns && file.looksUp, err)
 		}
 		documents = append(documents, read...)
 	}

@@ -10,37 +10,38 @@ import (
 
 // This file tells what a chart would ask a cluster, for callers that have none.
 
-var (
-	apiLiteral = regexp.MustCompile(`"([a-z0-9.-]+/v\d\w*(?:/\w+)?)"`)
-	lookupCall = regexp.MustCompile(`[({|=]-?\s*lookup\s`)
-)
+var apiLiteral = regexp.MustCompile(`"([a-z0-9.-]+/v\d\w*(?:/\w+)?)"`)
 
-func eachTemplate(c *helmchart.Chart, visit func(file string, text []byte)) {
-	for _, template := range c.Templates {
-		visit(fromRoot(c.ChartFullPath()+"/"+template.Name), template.Data)
+// OtherAPIs is an Input.APIVersions with Helm's defaults and all that the templates name, or nil if they name no other.
+func (c *Chart) OtherAPIs() []string {
+	defaults := common.DefaultCapabilities.APIVersions
+	if others := slices.DeleteFunc(namedAPIs(c.helm), defaults.Has); len(others) > 0 {
+		return append(others, defaults...)
 	}
-	for _, subchart := range c.Dependencies() {
-		eachTemplate(subchart, visit)
-	}
+	return nil
 }
 
-// EveryAPI is an Input.APIVersions with Helm's defaults, and all that the templates name.
-func (c *Chart) EveryAPI() []string {
-	versions := slices.Clone(common.DefaultCapabilities.APIVersions)
-	eachTemplate(c.helm, func(_ string, text []byte) {
-		for _, match := range apiLiteral.FindAllSubmatch(text, -1) {
+func namedAPIs(c *helmchart.Chart) (versions []string) {
+	for _, template := range c.Templates {
+		for _, match := range apiLiteral.FindAllSubmatch(template.Data, -1) {
 			versions = append(versions, string(match[1]))
 		}
-	})
+	}
+	for _, subchart := range c.Dependencies() {
+		versions = append(versions, namedAPIs(subchart)...)
+	}
 	return versions
 }
 
-// LooksUp lists the templates that call lookup.
-func (c *Chart) LooksUp() (files []string) {
-	eachTemplate(c.helm, func(file string, text []byte) {
-		if lookupCall.Match(text) {
-			files = append(files, file)
-		}
-	})
-	return files
+// Doubtful marks an error that the chart may not have in its cluster: the file had called lookup, or a made-up value breaks the schema.
+type Doubtful struct{ Err error }
+
+func (d Doubtful) Error() string { return d.Err.Error() }
+func (d Doubtful) Unwrap() error { return d.Err }
+
+func doubtfulIf(doubt bool, err error) error {
+	if doubt && err != nil {
+		return Doubtful{err}
+	}
+	return err
 }

@@ -51,7 +51,7 @@ func (c *Chart) renderStandIns(ctx context.Context, in Input) (*Output, error) {
 	r := c.newRendering(ctx, in, openLedger(Generated{}, in.Now))
 	only, err := r.run(view{}, newGenerator(r.ledger, mode{standIns: true}, nil))
 	if err != nil {
-		return nil, err
+		return nil, doubtfulIf(r.checked && r.waived, err)
 	}
 	return arrange(only.crds, only.documents), nil
 }
@@ -63,7 +63,8 @@ type rendering struct {
 	ctx     context.Context
 	in      Input
 	answers map[question][]byte
-	checked bool
+	// checked says that the values fit the schemas, and waived that made-up ones did not.
+	checked, waived bool
 	// spent is the time that its runs have taken.
 	spent time.Duration
 }
@@ -98,9 +99,11 @@ func (r *rendering) run(v view, g *generator) (*run, error) {
 		return nil, err
 	}
 	for i := 0; i < len(instances) && !r.checked; i++ {
-		if err := r.chart.checkValues(r.ctx, instances[i]); err != nil {
+		waived, err := r.chart.checkValues(r.ctx, instances[i], in.MadeUp)
+		if err != nil {
 			return nil, err
 		}
+		r.waived = r.waived || waived
 	}
 	r.checked = true
 	if outcome.crds, err = r.chart.definitions(instances[0]); err != nil {

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"golang.org/x/text/message"
 	"helm.sh/helm/v4/pkg/chart/common"
 
+	"github.com/slipway-dev/slipway/shared/base/suggest"
 	"github.com/slipway-dev/slipway/shared/base/yamlfile"
 )
 
@@ -23,14 +26,15 @@ const schemaFile = "values.schema.json"
 // schema is a compiled values.schema.json. Helm's own check would follow references to files and to the network.
 type schema struct{ *jsonschema.Schema }
 
-func (c *Chart) checkValues(ctx context.Context, i instance) error {
+func (c *Chart) checkValues(ctx context.Context, i instance, madeUp func(string) bool) (waived bool, _ error) {
 	values, _ := i.scope["Values"].(common.Values)
 	if len(i.Schema) == 0 || values == nil {
-		return nil
+		return false, nil
 	}
 	file := i.file(schemaFile)
 	// The validator cannot be interrupted, so it is left behind if it takes too long.
 	done := make(chan error, 1)
+	var skipped bool
 	go func() {
 		defer func() {
 			if recover() != nil {
@@ -43,15 +47,16 @@ func (c *Chart) checkValues(ctx context.Context, i instance) error {
 			return
 		}
 		_, prefix, _ := strings.Cut(i.ChartPath(), ".")
-		done <- compiled.check(file, prefix, values)
+		skipped, err = compiled.check(file, prefix, values, madeUp)
+		done <- err
 	}()
 	select {
 	case err := <-done:
-		return err
+		return skipped, err
 	case <-ctx.Done():
-		return ctx.Err()
+		return false, ctx.Err()
 	case <-time.After(maxDuration):
-		return problem(file, 0, "takes more than %s to check", maxDuration)
+		return false, problem(file, 0, "takes more than %s to check", maxDuration)
 	}
 }
 
@@ -126,27 +131,72 @@ func dropOutsideReferences(document any) {
 	}
 }
 
-func (s *schema) check(file, prefix string, values map[string]any) error {
+func (s *schema) check(file, prefix string, values map[string]any, madeUp func(string) bool) (waived bool, _ error) {
 	err := s.Validate(values)
 	failure, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
-		return err
+		return false, err
 	}
 	var problems yamlfile.Problems
-	for _, broken := range brokenRules(failure) {
-		at := strings.Trim(prefix+"."+strings.Join(broken.InstanceLocation, "."), ".")
-		problems = append(problems, yamlfile.Problem{File: file, Message: strings.TrimSuffix("values."+at, ".") + ": " + ruleText(broken.ErrorKind)})
+	fail := func(keys []string, text string) {
+		at := strings.Trim(prefix+"."+strings.Join(keys, "."), ".")
+		problems = append(problems, yamlfile.Problem{File: file, Message: strings.TrimSuffix("values."+at, ".") + ": " + text})
+	}
+	for _, broken := range brokenRules(failure, func(keys []string) bool {
+		text, isText := valueAt(values, keys).(string)
+		return isText && madeUp != nil && madeUp(text)
+	}) {
+		unknown, ok := broken.ErrorKind.(*kind.AdditionalProperties)
+		if !ok {
+			fail(broken.InstanceLocation, ruleText(broken.ErrorKind))
+			continue
+		}
+		// The chart's defaults are among the values, and name most of the keys that there are.
+		siblings, _ := valueAt(values, broken.InstanceLocation).(map[string]any)
+		known := maps.Clone(siblings)
+		for _, key := range unknown.Properties {
+			delete(known, key)
+		}
+		choices := slices.Sorted(maps.Keys(known))
+		for _, key := range unknown.Properties[:min(len(unknown.Properties), yamlfile.MostProblems)] {
+			remedy := "remove it"
+			if near, found := suggest.Nearest(key, choices); found {
+				remedy = fmt.Sprintf("did you mean %q?", near)
+			}
+			fail(append(slices.Clone(broken.InstanceLocation), key), "the chart takes no such value: "+remedy)
+		}
 	}
 	slices.SortFunc(problems, func(a, b yamlfile.Problem) int { return strings.Compare(a.Message, b.Message) })
-	return problems.Err()
+	return len(problems) == 0, problems.Err()
 }
 
-func brokenRules(failure *jsonschema.ValidationError) (leaves []*jsonschema.ValidationError) {
-	if len(failure.Causes) == 0 {
+func valueAt(value any, keys []string) any {
+	for _, key := range keys {
+		switch outer := value.(type) {
+		case map[string]any:
+			value = outer[key]
+		case []any:
+			index, _ := strconv.Atoi(key) // The validator has found it there.
+			value = outer[index]
+		}
+	}
+	return value
+}
+
+// brokenRules leaves out those about a waived value. One alternative that holds without them is enough.
+func brokenRules(failure *jsonschema.ValidationError, waived func(keys []string) bool) (leaves []*jsonschema.ValidationError) {
+	if len(failure.Causes) == 0 && !waived(failure.InstanceLocation) {
 		return append(leaves, failure)
 	}
 	for _, cause := range failure.Causes {
-		leaves = append(leaves, brokenRules(cause)...)
+		broken := brokenRules(cause, waived)
+		switch failure.ErrorKind.(type) {
+		case *kind.AnyOf, *kind.OneOf:
+			if len(broken) == 0 {
+				return nil
+			}
+		}
+		leaves = append(leaves, broken...)
 	}
 	return leaves
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	_ "github.com/slipway-dev/slipway/shared/config/addon/quiet" // The library logs values.
 	"github.com/slipway-dev/slipway/shared/config/source"
 )
 
@@ -69,9 +70,9 @@ type build struct {
 	// fetched holds the path in files of each remote reference.
 	fetched map[string]string
 
-	kustomizations, resources int
-	copies                    []copied
-	customSchema              bool
+	kustomizations, resources  int
+	copies                     []copied
+	customSchema, customLabels bool
 
 	// origins are the objects of the tree's files, by kind.
 	origins map[string][]source.Object

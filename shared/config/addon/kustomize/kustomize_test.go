@@ -2,6 +2,7 @@ package kustomize_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -243,6 +244,7 @@ func TestABadKustomizationIsRefusedWithoutItsValues(t *testing.T) {
 		"cannot be written as JSON":                {k: "resources: [s.yaml]", "app/s.yaml": widget + "a: {b: .nan, c: hunter2}"},
 		"literal source":                           {k: "secretGenerator: [{name: s, literals: [hunter2]}]"},
 		"illegally repeats the key":                {k: "secretGenerator: [{name: s, literals: [a=hunter2, a=hunter2]}]"},
+		"app/p.yaml:2: not valid YAML":             patched("a: b\nc: hunter2: d"),
 		"PatchTransformer":                         {k: "patches: [{patch: 'hunter2'}]"},
 		"no matches for Id Deployment":             {k: "patches: [{path: p.yaml}]", "app/p.yaml": annotate("hunter2")},
 		"testing value /kind failed":               patched("- {op: test, path: /kind, value: hunter2}"),
@@ -286,4 +288,49 @@ func TestOneBuildsSchemaDoesNotReachAnother(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestDeprecatedFieldsGiveTheSameObjectsWithoutWarnings(t *testing.T) {
+	gone := func(name string) string {
+		return "---\n{apiVersion: v1, kind: Secret, metadata: {name: " + name + "}, $patch: delete}\n"
+	}
+	f := files{
+		"kustomization.yaml": `bases: [base]
+namePrefix: p-
+commonLabels: {team: a}
+labels: [{pairs: {team: b, tier: c}}]
+patches: [{path: late.yaml}]
+patchesStrategicMerge:
+- early.yaml
+- |
+  apiVersion: example.org/v1
+  kind: Widget
+  metadata: {name: w}
+  note: |
+    text
+patchesJson6902:
+- {target: {kind: Widget, name: w}, patch: "- {op: copy, from: /metadata/name, path: /spec/was}"}
+- {target: {kind: Widget, name: w}, path: ops.yaml}
+transformers: [suffix.yaml]
+`,
+		"base/kustomization.yaml": "resources: [all.yaml]",
+		"base/all.yaml":           deployment + "---\n" + widget + strings.ReplaceAll(gone("a")+gone("b"), ", $patch: delete", ""),
+		"early.yaml":              gone("a") + gone("b") + "---\n" + annotate("early: set, order"),
+		"late.yaml":               strings.Replace(annotate("order"), "set", "late", 1),
+		"ops.yaml":                "- {op: move, from: /spec/was, path: /spec/called}",
+		"suffix.yaml":             plugin("SuffixTransformer", "s", "suffix: -s\nfieldSpecs: [{path: metadata/name}]"),
+	}
+	folder := t.TempDir()
+	check(t, os.CopyFS(folder, f.tree()))
+	said, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	check(t, err)
+	stderr := os.Stderr
+	os.Stderr = said
+	objects, err := kustomize.Build(t.Context(), f.tree(), ".", nil)
+	os.Stderr = stderr
+	check(t, errors.Join(err, said.Close()))
+	agreesWithKustomize(t, objects, folder)
+	if text, err := os.ReadFile(said.Name()); err != nil || len(text) > 0 {
+		t.Errorf("standard error has %q, %v", text, err)
+	}
 }

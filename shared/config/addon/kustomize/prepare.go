@@ -50,6 +50,9 @@ func (b *build) prepare(folder string, from source.Position, parents []string) (
 	if err := l.rewrite(k); err != nil {
 		return "", err
 	}
+	if err := l.modernize(k); err != nil {
+		return "", err
+	}
 	if k.MetaData == nil { // Empty lists are left out, and Kustomize refuses a file with nothing left.
 		k.MetaData = &types.ObjectMeta{}
 	}
@@ -104,6 +107,7 @@ func (l *layer) rewrite(k *types.Kustomization) error {
 		return problem(l.at("helmChart"), "Kustomize may not run Helm: make the chart an add-on of its own")
 	}
 	l.customSchema = l.customSchema || len(k.OpenAPI) > 0
+	l.noteLabelFields(k.Configurations)
 	var err error
 	each := func(change func(string) (string, error), refs ...*string) {
 		for _, ref := range refs {
@@ -121,11 +125,11 @@ func (l *layer) rewrite(k *types.Kustomization) error {
 	}
 	merges, jsonPatches := k.PatchesStrategicMerge, k.PatchesJson6902 //nolint:staticcheck // Kustomize still reads the files that these name.
 	for i := range merges {
-		each(l.localFile, (*string)(&merges[i]))
+		each(l.patchFile, (*string)(&merges[i]))
 	}
 	for _, patches := range [][]types.Patch{k.Patches, jsonPatches} {
 		for i := range patches {
-			each(l.localFile, &patches[i].Path)
+			each(l.patchFile, &patches[i].Path)
 			each(l.inline, &patches[i].Patch)
 		}
 	}
@@ -268,6 +272,15 @@ func (l *layer) localFile(ref string) (string, error) {
 	}
 	content, err := l.content(ref, target)
 	return l.files.add(l.folder, "remote", content), err
+}
+
+// patchFile is localFile, and notes a syntax error, for which Kustomize would name no line.
+func (l *layer) patchFile(ref string) (string, error) {
+	file := path.Join(l.folder, ref)
+	if content, err := l.files.original(file); err == nil && l.suspect == nil {
+		_, l.suspect = yamlfile.Parse(l.files.shown(file), content)
+	}
+	return l.localFile(ref)
 }
 
 // keyedFile rewrites an entry of a generator's files, which is a file or key=file.

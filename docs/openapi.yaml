@@ -82,7 +82,7 @@ paths:
         - {name: infrastructure_account, in: query, schema: {type: string}}
         - {name: lifecycle_status, in: query, schema: {type: string}}
         - {name: local_id, in: query, schema: {type: string}}
-        - {name: provider, in: query, schema: {type: string}}
+        - {name: provider, in: query, description: Either name of a provider finds the records with both., schema: {type: string}}
         - {name: region, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/Verbose"
         - $ref: "#/components/parameters/After"
@@ -662,8 +662,8 @@ components:
         infrastructure_account: {type: string}
         region: {type: string}
         local_id: {type: string}
-        provider: {type: string, example: zalando-eks}
-        api_server_url: {type: string, description: Required for zalando-aws.}
+        provider: {type: string, example: eks, description: "eks or aws, or CLM's zalando-eks or zalando-aws. It is returned as it was written."}
+        api_server_url: {type: string, description: Required for the provider aws.}
         channel: {type: string}
         environment: {type: string}
         criticality_level: {type: integer, format: int32}

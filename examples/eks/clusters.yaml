@@ -5,7 +5,7 @@ clusters:
     region: eu-central-1 # yours
     alias: demo-eks
     local_id: demo-eks
-    provider: zalando-eks
+    provider: eks
     channel: stable
     environment: test
     criticality_level: 1

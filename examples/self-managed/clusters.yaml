@@ -5,7 +5,7 @@ clusters:
     local_id: demo
     infrastructure_account: aws:123456789012
     region: eu-central-1
-    provider: zalando-aws
+    provider: aws
     api_server_url: https://demo.sandbox.test
     channel: stable
     environment: test

@@ -114,5 +114,5 @@ func (f Filter) Allows(c *cluster.Cluster) bool {
 	included, includeErr := regexp.MatchString(f.Include, c.InfrastructureAccount)
 	excluded, excludeErr := regexp.MatchString(f.Exclude, c.InfrastructureAccount)
 	return includeErr == nil && excludeErr == nil && included && (f.Exclude == "" || !excluded) &&
-		(len(f.Providers) == 0 || slices.Contains(f.Providers, c.Provider))
+		(len(f.Providers) == 0 || slices.ContainsFunc(f.Providers, func(name string) bool { return cluster.SameProvider(name, c.Provider) }))
 }

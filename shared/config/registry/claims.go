@@ -49,7 +49,7 @@ func (r Registry) moveClaims(ctx context.Context, before, after *cluster.Cluster
 	var writes []store.Write
 	had, needs := claimsOf(before), claimsOf(after)
 	for _, key := range slices.Sorted(maps.Keys(needs)) {
-		if had[key] != "" && before.Provider == after.Provider {
+		if had[key] != "" && cluster.SameProvider(before.Provider, after.Provider) {
 			continue
 		}
 		held, version, err := claims.Get(ctx, r.Table, key)
@@ -66,7 +66,7 @@ func (r Registry) moveClaims(ctx context.Context, before, after *cluster.Cluster
 				return nil, fault.Refused("NameTaken", "cluster %s: %w", after.ID, &TakenError{Field: needs[key], Holder: held.Cluster})
 			}
 		}
-		write, err := claims.Put(key, version, claim{Cluster: after.ID, Provider: after.Provider})
+		write, err := claims.Put(key, version, claim{Cluster: after.ID, Provider: cluster.CLMProvider(after.Provider)})
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +94,7 @@ func (r Registry) checkClaimed(ctx context.Context, c *cluster.Cluster) error {
 		if err != nil {
 			return err
 		}
-		if held != (claim{Cluster: c.ID, Provider: c.Provider}) && (field != "alias" || c.IsEKS()) {
+		if held != (claim{Cluster: c.ID, Provider: cluster.CLMProvider(c.Provider)}) && (field != "alias" || c.IsEKS()) {
 			return fault.Refused("ClusterIsLive", "cluster %s exists in AWS, and its record is lost: "+
 				"write it with the infrastructure_account, region, local_id, provider and alias that it had", c.ID)
 		}

@@ -25,7 +25,7 @@ const file = `clusters:
   infrastructure_account: aws:123456789012
   region: eu-central-1
   local_id: one
-  provider: zalando-aws
+  provider: aws
   api_server_url: https://one.example.org
   channel: stable
   environment: test
@@ -73,7 +73,9 @@ func TestEachMistakeGivesOneProblemWithItsLine(t *testing.T) {
 		{"[m5.large]", "[m5.large]\n    instance_type: c5.large", ":20: clusters[0].node_pools[0].instance_type: instance_type contradicts"},
 		{"strategy: none", "strategy: Spot", `"Spot" would mean on-demand`},
 		{"profile: worker-splitaz", "profile: ../etcd", "name a folder under cluster/node-pools/"},
-		{"zalando-aws", "zalando-asw", `:7: clusters[0].provider: "zalando-asw" is not a provider: did you mean "zalando-aws"?`},
+		{"provider: aws", "provider: esk", `"esk" is not a provider`},
+		{"provider: aws", "provider: EKS", `did you mean "eks"?`},
+		{"provider: aws", "provider: zalando-asw", `:7: clusters[0].provider: "zalando-asw" is not a provider: did you mean "zalando-aws"?`},
 		{"requested", "decomission-requested", `did you mean "decommission-requested"?`},
 		{"account: aws:", "account: ", ":4: clusters[0].infrastructure_account"},
 		{"region: eu-central-1", "region: eu-central-1a", ":5: clusters[0].region"},

@@ -326,3 +326,27 @@ func TestOnlyANewRecordBringsItsStatus(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestALiveClusterMayGiveItsProviderEitherName(t *testing.T) {
+	for plain, clm := range map[string]string{"aws": "zalando-aws", "eks": "zalando-eks"} {
+		f := newFixture(t)
+		before := with(clustertest.New("one"), func(c *cluster.Cluster) { c.Provider = clm })
+		after := with(before, func(c *cluster.Cluster) { c.Provider = plain })
+		f.put(before)
+		f.setState(before, state.Cluster{Reached: cluster.Ready})
+		for _, c := range []*cluster.Cluster{after, before} {
+			result, err := f.Put(t.Context(), c, registry.Options{})
+			if err != nil || result.View.Provider != c.Provider {
+				t.Fatalf("as %s: %+v, %v", c.Provider, result.View, err)
+			}
+		}
+		if before.Hash() != after.Hash() || before.OwnerTag() != after.OwnerTag() {
+			t.Errorf("%s has another version or tag than %s", plain, clm)
+		}
+	}
+	for _, other := range []string{"aks", "gke", "k3s"} {
+		if c := with(clustertest.New("one"), func(c *cluster.Cluster) { c.Provider = other }); registry.Check(c) != nil || c.Served() {
+			t.Errorf("%s is not left alone: %v", other, registry.Check(c))
+		}
+	}
+}

@@ -68,7 +68,7 @@ func renamed(before, after *cluster.Cluster) (field, was string) {
 		return "region", before.Region
 	case before.LocalID != after.LocalID:
 		return "local_id", before.LocalID
-	case before.Provider != after.Provider:
+	case !cluster.SameProvider(before.Provider, after.Provider):
 		return "provider", before.Provider
 	case before.IsEKS() && before.Alias != after.Alias:
 		return "alias", before.Alias

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // The warnings in this file are about what CLM accepts, but is unlikely to do what its author meant.
@@ -56,5 +57,22 @@ func (p *pass) adviseOnLayout() {
 	for _, at := range p.find(unread) {
 		p.warn(Problem{File: p.name(at), Message: "is not read: manifests go in manifests/<component>/, deletions in " +
 			deletionsFile + " and stacks in cf-manifests/, with no folders below"})
+	}
+}
+
+var plainProviderTest = regexp.MustCompile(`\b(?:eq|ne) +(?:[$\w.]*\.Provider +"(?:aws|eks)"|"(?:aws|eks)" +[$\w.]*\.Provider\b)`)
+
+func (p *pass) adviseOnProvider() {
+	for i, source := range p.in.Channel.Sources {
+		for name, text := range source.Files {
+			if !strings.Contains(text, ".Provider") {
+				continue
+			}
+			for _, found := range plainProviderTest.FindAllStringIndex(text, -1) {
+				plain := strings.Split(text[found[0]:found[1]], `"`)[1]
+				p.warn(Problem{File: p.name(location{source: i, path: name}), Line: 1 + strings.Count(text[:found[0]], "\n"),
+					Message: fmt.Sprintf(".Cluster.Provider is never %q, however the record spells it: compare it with %q", plain, cluster.CLMProvider(plain))})
+			}
+		}
 	}
 }

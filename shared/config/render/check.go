@@ -58,6 +58,7 @@ func (p *pass) check() (*Report, error) {
 	p.checking = true
 	p.checkFoundation()
 	p.adviseOnLayout()
+	p.adviseOnProvider()
 	if !p.refuseSenzaEtcd() && p.managesEtcd() {
 		p.etcd()
 	}

@@ -56,7 +56,7 @@ func newView(c *cluster.Cluster) *Cluster {
 	view := &Cluster{
 		ID: c.ID, Alias: c.Alias, LocalID: c.LocalID, Name: c.Name(),
 		InfrastructureAccount: c.InfrastructureAccount, InfrastructureAccountID: c.AccountID(),
-		Region: c.Region, Provider: c.Provider, APIServerURL: c.APIServerURL,
+		Region: c.Region, Provider: cluster.CLMProvider(c.Provider), APIServerURL: c.APIServerURL,
 		Channel: c.Channel, Environment: c.Environment, LifecycleStatus: string(c.LifecycleStatus),
 		Owner: c.Owner, AccountName: c.AccountName, CriticalityLevel: c.CriticalityLevel, CreatedAt: c.CreatedAt,
 		ConfigItems:  c.ConfigItems,

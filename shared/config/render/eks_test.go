@@ -1,6 +1,7 @@
 package render
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/slipway-dev/slipway/shared/model/cluster"
@@ -38,5 +39,18 @@ func TestAnEKSClusterIsTaggedAsItsChannelExpects(t *testing.T) {
 			c := renderer(t, test.in).Cluster()
 			same(t, []string{c.OwnerTag(), c.EKSName()}, []string{cluster.OwnerTagPrefix + test.owner, test.eks})
 		})
+	}
+}
+
+func TestTemplatesSeeCLMsNameOfTheProvider(t *testing.T) {
+	for _, name := range []string{"eks", "zalando-eks"} {
+		in := input(nil)
+		in.Cluster.Provider = name
+		same(t, must(probe(t, in, "{{ .Cluster.Provider }} {{ .Cluster.Name }}"))(t), "zalando-eks shop")
+	}
+	in := input(files{probeFile: "# {{ eq .Cluster.Provider \"zalando-eks\" }}\n# {{ eq $.Cluster.Provider \"eks\" }}\n"})
+	warnings := must(Check(t.Context(), in))(t).Warnings
+	if len(warnings) != 1 || warnings[0].Line != 2 || !strings.Contains(warnings[0].Message, `compare it with "zalando-eks"`) {
+		t.Errorf("warnings: %v", warnings)
 	}
 }

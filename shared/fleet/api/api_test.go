@@ -112,6 +112,9 @@ func TestClusters(t *testing.T) {
 	f.expect("GET /kubernetes-clusters/nine", "", "HTTP 404")
 	f.expect("GET /kubernetes-clusters?environment=prod&region=eu-central-1", "", `"two"`, `!"one"`)
 	f.expect("GET /kubernetes-clusters?alias=one&alias=two&cost_center=42", "", `"one"`, `"two"`)
+	f.expect("GET /kubernetes-clusters?provider=zalando-aws&provider=eks", "", `"one"`, `"provider":"aws"`)
+	f.expect("GET /kubernetes-clusters?provider=aws", "", `"one"`)
+	f.expect("GET /kubernetes-clusters?provider=eks", "", `{"items":[]}`)
 	f.expect("GET /kubernetes-clusters?cost_center=7", "", `{"items":[]}`)
 
 	f.expect("PATCH "+one, `{"channel": "beta", "config_items": {"a": null, "c": 1.10}}`, `HTTP 200 "2"`, `"beta"`, `{"b":"2","c":"1.10"}`, `"pool-1"`)

@@ -23,7 +23,7 @@ var clusterFilters = filters[cluster.Cluster]{
 	"infrastructure_account": func(c *cluster.Cluster) string { return c.InfrastructureAccount },
 	"lifecycle_status":       func(c *cluster.Cluster) string { return string(c.LifecycleStatus) },
 	"local_id":               func(c *cluster.Cluster) string { return c.LocalID },
-	"provider":               func(c *cluster.Cluster) string { return c.Provider },
+	"provider":               func(c *cluster.Cluster) string { return cluster.CLMProvider(c.Provider) },
 	"region":                 func(c *cluster.Cluster) string { return c.Region },
 }
 
@@ -60,6 +60,9 @@ func (r *request) listClusters() (any, error) {
 				return account.ID == entry.Cluster.InfrastructureAccount && slices.Contains(centres, account.CostCenter)
 			})
 		})
+	}
+	for i, name := range r.query["provider"] {
+		r.query["provider"][i] = cluster.CLMProvider(name)
 	}
 	var items []shown
 	for _, entry := range entries {

@@ -20,12 +20,6 @@ const (
 	Decommissioned        Lifecycle = "decommissioned"
 )
 
-// The providers that Slipway serves.
-const (
-	ProviderAWS = "zalando-aws"
-	ProviderEKS = "zalando-eks"
-)
-
 // UpdateBlockItem stops all work on a cluster while it is present, whatever its value.
 const UpdateBlockItem = "cluster_update_block"
 
@@ -60,9 +54,6 @@ type Cluster struct {
 
 // AccountID is the bare AWS account number.
 func (c *Cluster) AccountID() string { return strings.TrimPrefix(c.InfrastructureAccount, "aws:") }
-
-// IsEKS reports whether AWS runs the control plane.
-func (c *Cluster) IsEKS() bool { return c.Provider == ProviderEKS }
 
 // ManagesEtcd reports whether the cluster has an etcd stack, given whether its deployment manages those. EKS brings its own etcd.
 func (c *Cluster) ManagesEtcd(asked bool) bool { return asked && !c.IsEKS() }

@@ -14,9 +14,6 @@ import (
 // Lifecycles lists the values of lifecycle_status.
 var Lifecycles = []string{string(Requested), string(Creating), string(Ready), string(DecommissionRequested), string(Decommissioned)}
 
-// Providers lists the providers that Slipway serves.
-var Providers = []string{ProviderAWS, ProviderEKS}
-
 // Limits that follow from those of AWS on tag keys, EKS names and stack names.
 const (
 	longestID        = 127 - len(OwnerTagPrefix)
@@ -45,9 +42,6 @@ type Finding struct {
 	// Message says what to change. It never quotes a config item's value.
 	Message string
 }
-
-// Served reports whether Slipway provisions this cluster. A registry may hold those of other providers too.
-func (c *Cluster) Served() bool { return slices.Contains(Providers, c.Provider) }
 
 // ValidChannel reports whether a record can name this channel.
 func ValidChannel(name string) bool {
@@ -105,18 +99,6 @@ func (v *validator) name(field, value string, pattern *regexp.Regexp, longest in
 		v.add(field, "has %d characters: shorten it to %d", len(value), longest)
 	case !pattern.MatchString(value):
 		v.add(field, "%q is not valid: %s", value, remedy)
-	}
-}
-
-// foreignProvider catches a misspelling, which would leave the cluster unserved without a word.
-func (v *validator) foreignProvider(provider string) {
-	_, near := suggest.Nearest(provider, Providers)
-	lower := strings.ToLower(provider)
-	switch {
-	case provider == "":
-		v.add("provider", "is missing: choose %s or %s", ProviderAWS, ProviderEKS)
-	case near || strings.Contains(lower, "aws") || strings.Contains(lower, "eks"):
-		v.add("provider", "%.64q is not a provider: %s", provider, suggest.Hint(provider, Providers))
 	}
 }
 

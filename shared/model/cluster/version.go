@@ -16,7 +16,7 @@ func (c *Cluster) Version(configVersion string) string { return configVersion + 
 func (c *Cluster) Hash() string {
 	input := []byte(c.ID + c.InfrastructureAccount + c.LocalID + c.APIServerURL + c.Channel + c.Environment)
 	input = binary.LittleEndian.AppendUint32(input, uint32(c.CriticalityLevel))
-	input = append(input, string(c.LifecycleStatus)+c.Provider+c.Region...)
+	input = append(input, string(c.LifecycleStatus)+CLMProvider(c.Provider)+c.Region...)
 	input = appendItems(input, c.ConfigItems)
 	for _, pool := range c.NodePools {
 		input = append(input, pool.Name+pool.Profile...)

@@ -45,9 +45,9 @@ func Commands() []*cobra.Command {
 
 func exampleFor(provider string) (fs.FS, error) {
 	switch provider {
-	case "self-managed", "aws", cluster.ProviderAWS:
+	case "self-managed", cluster.ProviderAWS, cluster.CLMProvider(cluster.ProviderAWS):
 		return examples.SelfManaged(), nil
-	case "eks", cluster.ProviderEKS:
+	case cluster.ProviderEKS, cluster.CLMProvider(cluster.ProviderEKS):
 		return examples.EKS(), nil
 	}
 	return nil, fault.Invalid("BadFlag", "unknown provider %q: choose self-managed or eks", provider)

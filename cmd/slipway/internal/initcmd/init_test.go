@@ -17,7 +17,7 @@ func run(args ...string) error {
 }
 
 func TestWritesTheProvidersExampleAsFilesThatCanBeEdited(t *testing.T) {
-	for want, flags := range map[string][]string{"zalando-aws": nil, "zalando-eks": {"--provider", "eks"}} {
+	for want, flags := range map[string][]string{"aws": nil, "eks": {"--provider", "eks"}} {
 		dir := filepath.Join(t.TempDir(), "new", "my fleet")
 		if err := run(append(flags, dir)...); err != nil {
 			t.Fatal(err)

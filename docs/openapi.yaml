@@ -671,6 +671,11 @@ components:
         owner: {type: string}
         account_name: {type: string}
         created_at: {type: string, format: date-time}
+        labels:
+          type: object
+          description: Keys and values as in Kubernetes' labels. PATCH merges them, and null removes one.
+          maxProperties: 100
+          additionalProperties: {type: string, nullable: true}
         config_items: {$ref: "#/components/schemas/ConfigItems"}
         node_pools: {type: array, items: {$ref: "#/components/schemas/NodePool"}}
         status: {$ref: "#/components/schemas/Status"}
@@ -729,6 +734,7 @@ components:
         provider: {type: string}
         environment: {type: string}
         channel: {type: string}
+        labels: {type: object, additionalProperties: {type: string}}
         lifecycle_status: {$ref: "#/components/schemas/Lifecycle"}
         generation: {type: integer, format: int64}
         due: {type: boolean, description: A run should start or go on.}

@@ -16,7 +16,7 @@ import (
 )
 
 // keyedByUser are the objects whose keys are data.
-var keyedByUser = []string{"config_items", "values", "subnets", "images", "instance_types", "tags"}
+var keyedByUser = []string{"labels", "config_items", "values", "subnets", "images", "instance_types", "tags"}
 
 // shapeOf adds the path and the JSON type of every value.
 func shapeOf(shape map[string]bool, path string, value any) {
@@ -73,6 +73,7 @@ func TestScriptsGetTheJSONAndClustersKeepTheInventoriesOfEarlierReleases(t *test
 	run(0, "doctor C")
 
 	s.record.ConfigItems["slipway_require_approval"], s.record.ConfigItems[examples.ImageItem] = "always", nextImage
+	s.record.Labels = map[string]string{"team": "shop"}
 	s.write()
 	s.save(dir)
 	s.awaitsApproval()

@@ -76,6 +76,8 @@ func TestEachMistakeGivesOneProblemWithItsLine(t *testing.T) {
 		{"provider: aws", "provider: esk", `"esk" is not a provider`},
 		{"provider: aws", "provider: EKS", `did you mean "eks"?`},
 		{"provider: aws", "provider: zalando-asw", `:7: clusters[0].provider: "zalando-asw" is not a provider: did you mean "zalando-aws"?`},
+		{"provider: aws", "provider: aws\n  labels: {a/b/c: x}", `:8: clusters[0].labels.a/b/c: "a/b/c" is not a label's key`},
+		{"provider: aws", "provider: aws\n  labels:\n    tier: 1\n    team: a b", `:10: clusters[0].labels.team: "a b" is not a label's value`},
 		{"requested", "decomission-requested", `did you mean "decommission-requested"?`},
 		{"account: aws:", "account: ", ":4: clusters[0].infrastructure_account"},
 		{"region: eu-central-1", "region: eu-central-1a", ":5: clusters[0].region"},

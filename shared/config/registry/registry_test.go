@@ -3,6 +3,7 @@ package registry_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -349,4 +350,30 @@ func TestALiveClusterMayGiveItsProviderEitherName(t *testing.T) {
 			t.Errorf("%s is not left alone: %v", other, registry.Check(c))
 		}
 	}
+}
+
+func TestLabelsAreKeptThroughAnExportAndLeaveTheVersionAlone(t *testing.T) {
+	f, bare := newFixture(t), clustertest.New("one")
+	labels := map[string]string{"example.org/team": "no", "tier": "1.10", "canary": ""}
+	f.put(bare)
+	result, err := f.Put(t.Context(), with(bare, func(c *cluster.Cluster) { c.Labels = labels }), registry.Options{})
+	if err != nil || len(result.Changed) != len(labels) || result.View.Hash() != bare.Hash() {
+		t.Fatalf("%+v, %v", result, err)
+	}
+	entry, err := f.Get(t.Context(), "one")
+	if err != nil {
+		t.Fatal(err)
+	}
+	exported, err := registry.EncodeFile([]*cluster.Cluster{entry.View()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	read, err := registry.ParseFile("export", exported)
+	if err != nil || !maps.Equal(read[0].Labels, labels) {
+		t.Fatalf("%v in\n%s", err, exported)
+	}
+	for i := range 98 {
+		labels[fmt.Sprint("key", i)] = ""
+	}
+	wantError(t, registry.Check(with(bare, func(c *cluster.Cluster) { c.Labels = labels })), "has 101 entries")
 }

@@ -235,3 +235,14 @@ func TestAListPastLambdasLimitComesInPagesOrNotAtAll(t *testing.T) {
 		}
 	}
 }
+
+func TestLabelsAreMergedByPatchAndReplacedByPut(t *testing.T) {
+	f := newFixture(t)
+	f.expect("POST /kubernetes-clusters", record("one", `"alias"`, `"labels":{"a":"1","b":"2"},"alias"`), "HTTP 201", `"labels":{"a":"1","b":"2"}`)
+	f.expect("PATCH "+one, `{"labels": {"a": null, "c": "3"}}`, `HTTP 200 "2"`, `"labels":{"b":"2","c":"3"}`)
+	f.expect("PATCH "+one, `{"labels": {"c": "-"}}`, "HTTP 400", `"fields":"labels.c"`)
+	f.expect("PATCH "+one, `{"channel": "beta"}`, `HTTP 200 "3"`, `"labels":{"b":"2","c":"3"}`)
+	f.expect("GET "+one+"/state", "", `"labels":{"b":"2","c":"3"}`)
+	f.expect("PUT "+one, record("one"), "HTTP 200", `"-labels.b"`)
+	f.expect("GET "+one, "", "!labels")
+}

@@ -81,6 +81,7 @@ func (r *request) getCluster() (any, error) {
 // clusterBody takes the status apart, because problems may have members that Slipway does not keep.
 type clusterBody struct {
 	cluster.Cluster
+	Labels      itemChanges `json:"labels"`
 	ConfigItems itemChanges `json:"config_items"`
 	Status      any         `json:"status"`
 }
@@ -92,6 +93,7 @@ func (b body) applyTo(c *cluster.Cluster, required ...string) error {
 		return err
 	}
 	*c = given.Cluster
+	c.Labels = given.Labels.applyTo(c.Labels)
 	c.ConfigItems = given.ConfigItems.applyTo(c.ConfigItems)
 	if given.Status != nil && json.Unmarshal(b.fields["status"], &c.Status) != nil {
 		return badRequest("status must be an object with current_version, next_version, last_version and a list of problems")

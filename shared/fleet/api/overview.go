@@ -22,6 +22,7 @@ type Overview struct {
 	Provider    string            `json:"provider"`
 	Environment string            `json:"environment"`
 	Channel     string            `json:"channel"`
+	Labels      map[string]string `json:"labels,omitempty"`
 	Lifecycle   cluster.Lifecycle `json:"lifecycle_status"`
 	Generation  int64             `json:"generation"`
 	// Due is set when a run should start, or go on.
@@ -46,7 +47,7 @@ func OverviewOf(entry registry.Entry) Overview {
 	c := &entry.Cluster
 	ref, _ := channel.RefOf(c) // A bad override shows as a hold.
 	return Overview{ID: c.ID, Alias: c.Alias, Provider: c.Provider, Environment: c.Environment, Channel: cmp.Or(ref.Key(), c.Channel),
-		Lifecycle: entry.Lifecycle(), Generation: entry.Generation, State: entry.State}
+		Labels: c.Labels, Lifecycle: entry.Lifecycle(), Generation: entry.Generation, State: entry.State}
 }
 
 // overviews reads each channel's head once for all its clusters.

@@ -42,6 +42,7 @@ type Cluster struct {
 	Owner                 string            `json:"owner,omitempty"`
 	AccountName           string            `json:"account_name,omitempty"`
 	CreatedAt             time.Time         `json:"created_at,omitzero"`
+	Labels                map[string]string `json:"labels,omitempty"`
 	ConfigItems           map[string]string `json:"config_items,omitempty"`
 	NodePools             []NodePool        `json:"node_pools,omitempty"`
 	Status                *Status           `json:"status,omitempty"`
@@ -86,6 +87,7 @@ func (c *Cluster) EKSName() string {
 // Clone returns a copy that shares nothing with c. Its item maps are never nil.
 func (c *Cluster) Clone() *Cluster {
 	clone := *c
+	clone.Labels = maps.Clone(c.Labels)
 	clone.ConfigItems = cloneItems(c.ConfigItems)
 	clone.NodePools = slices.Clone(c.NodePools)
 	for i, pool := range c.NodePools {

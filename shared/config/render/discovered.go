@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/yamlfile"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // AllZones is the key under which a map of subnets lists them all.
@@ -30,6 +31,8 @@ type Discovered struct {
 	// CandidateSubnets are those from which Values was chosen. Templates do not see them.
 	CandidateSubnets []string `json:"candidate_subnets,omitempty"`
 	EKS              *EKS     `json:"eks,omitempty"`
+	// Naming is for tags. Templates do not see it.
+	Naming cluster.Naming `json:"naming,omitzero"`
 	// VPCRange is the one that was allocated for the VPC of network.yaml.
 	VPCRange string `json:"vpc_range,omitempty"`
 	// NetworkAwaited says that there is no network yet. Only the network stack can be rendered, and the rest checked.

@@ -25,15 +25,15 @@ func TestTheMainStackSeesOnlyAControlPlaneThatExistedBeforeTheRun(t *testing.T) 
 	same(t, MainStackReadsEKS(input(nil).Channel), false)
 }
 
-func TestAnEKSClusterIsTaggedAsItsChannelExpects(t *testing.T) {
+func TestAnEKSClusterIsTaggedAsEKSKnowsIt(t *testing.T) {
 	const byID = "aws:123456789012:eu-west-1:kube-1"
 	for name, test := range map[string]struct {
 		in         Input
 		owner, eks string
 	}{
-		"by its alias":                        {eksInput(nil, &EKS{Name: "shop"}), "shop", "shop"},
-		"by its ID if the channel uses eksID": {eksInput(files{probeFile: "# {{ eksID .Cluster.ID }}"}, nil), byID, "kube-1"},
-		"by its ID if EKS knows it so":        {eksInput(nil, &EKS{Name: "kube-1"}), byID, "kube-1"},
+		"by its alias":                         {eksInput(nil, &EKS{Name: "shop"}), "shop", "shop"},
+		"whatever functions the channel calls": {eksInput(files{probeFile: "# {{ eksID .Cluster.ID }}"}, nil), "shop", "shop"},
+		"by its ID if EKS knows it so":         {eksInput(nil, &EKS{Name: "kube-1"}), byID, "kube-1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := renderer(t, test.in).Cluster()
@@ -52,5 +52,14 @@ func TestTemplatesSeeCLMsNameOfTheProvider(t *testing.T) {
 	warnings := must(Check(t.Context(), in))(t).Warnings
 	if len(warnings) != 1 || warnings[0].Line != 2 || !strings.Contains(warnings[0].Message, `compare it with "zalando-eks"`) {
 		t.Errorf("warnings: %v", warnings)
+	}
+}
+
+func TestTheEKSNameIsReadFromTheMainStack(t *testing.T) {
+	for name, want := range map[string]string{
+		"{{ eksID .Cluster.ID }}": "kube-1", "!Ref Name": "given", "{Ref: Name}": "given", "!Ref 'AWS::StackName'": "kube-1", "!Join ['', [a, b]]": "", "{{ broken }}": "",
+	} {
+		main := "Parameters: {Name: {Type: String, Default: given}}\nResources:\n  C:\n    Type: AWS::EKS::Cluster\n    Properties:\n      Name: " + name + "\n"
+		same(t, must(renderer(t, eksInput(files{"cluster.yaml": main}, nil)).DeclaredEKSName(t.Context()))(t), want)
 	}
 }

@@ -25,7 +25,6 @@ func resolve(ctx context.Context, in Input) (*Renderer, *pass) {
 	}
 	r := &Renderer{in: in, resolved: in.Cluster.Clone()}
 	r.readsEtcdInstance = sync.OnceValue(func() bool { return Mentions(in.Channel, valueEtcdInstance) })
-	r.usesEKSID = sync.OnceValue(func() bool { return Mentions(in.Channel, "eksID") })
 	p := r.newPass(ctx)
 	addAbsent(r.resolved.ConfigItems, p.defaultItems())
 	r.defaults, r.partial = p.files, len(p.problems) > 0
@@ -121,7 +120,7 @@ func (r *Renderer) withDiscovered(discovered *Discovered, eks *EKS) *cluster.Clu
 	if !c.IsEKS() {
 		return c
 	}
-	c.EKS2024 = r.usesEKSID() || discovered.EKS.NamedByID(c)
+	c.Naming = discovered.NamingOf(c)
 	if eks != nil {
 		c.APIServerURL, c.ConfigItems[serviceCIDRItem] = eks.Endpoint, eks.ServiceCIDR
 	} else if discovered.EKS != nil && discovered.EKS.Existed {
@@ -131,6 +130,15 @@ func (r *Renderer) withDiscovered(discovered *Discovered, eks *EKS) *cluster.Clu
 		eks.AddItems(c)
 	}
 	return c
+}
+
+// NamingOf puts the name of a control plane that exists before the one that was expected.
+func (f *Discovered) NamingOf(c *cluster.Cluster) cluster.Naming {
+	naming := f.Naming
+	if f.EKS != nil && f.EKS.Name != "" {
+		naming.NamedByID = f.EKS.NamedByID(c)
+	}
+	return naming
 }
 
 // NamedByID reports whether there is a control plane, and its name is not the cluster's alias.

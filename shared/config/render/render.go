@@ -48,8 +48,6 @@ type Renderer struct {
 	lookupLock sync.Mutex
 
 	readsEtcdInstance func() bool
-	// usesEKSID tells a channel of 2024, as CLM has dropped that function since.
-	usesEKSID func() bool
 
 	resolved *cluster.Cluster
 	defaults []File

@@ -50,7 +50,7 @@ func (r *Run) Enter(ctx context.Context, record *cluster.Cluster) (err error) {
 // and the versions of the secrets that it reads are noted there too.
 func (r *Run) Use(ctx context.Context, pin *Pin, snapshot *channel.Snapshot, lookups render.Lookups) (err error) {
 	r.Pin, r.Cluster = pin, pin.Record.Clone()
-	r.Cluster.EKS2024, r.Cluster.NameTaken = pin.Discovered.EKS.NamedByID(r.Cluster), pin.NameTaken
+	r.Cluster.Naming, r.Cluster.NameTaken = pin.Discovered.NamingOf(r.Cluster), pin.NameTaken
 	r.maskItems()
 	if snapshot != nil {
 		r.resolver = r.newResolver(pin)

@@ -47,10 +47,18 @@ type Cluster struct {
 	NodePools             []NodePool        `json:"node_pools,omitempty"`
 	Status                *Status           `json:"status,omitempty"`
 
-	// EKS2024 marks an EKS cluster that is named and tagged as in 2024. Rendering finds that out; no record holds it.
-	EKS2024 bool `json:"-"`
+	// Naming is discovered by a run. No record holds it.
+	Naming Naming `json:"-"`
 	// NameTaken says that someone else's EKS cluster has the alias, so that tags with it prove nothing. No record holds it.
 	NameTaken bool `json:"-"`
+}
+
+// Naming says where an EKS cluster goes by its ID, as under CLM in 2024, and not by its alias.
+type Naming struct {
+	// NamedByID says that EKS knows it by the last part of the ID. Its stacks are then tagged by the ID too.
+	NamedByID bool `json:"named_by_id,omitempty"`
+	// TaggedByID says that its stacks are, although its name is the alias.
+	TaggedByID bool `json:"tagged_by_id,omitempty"`
 }
 
 // AccountID is the bare AWS account number.
@@ -72,12 +80,12 @@ func (c *Cluster) EKSNames() []string {
 	return slices.Compact([]string{c.Alias, c.ID[strings.LastIndex(c.ID, ":")+1:]})
 }
 
-// EKSName is the one of EKSNames that the channel uses. If that is taken, it is the ID, which no EKS cluster can be called.
+// EKSName is the one of EKSNames that the cluster has. If that is taken, it is the ID, which no EKS cluster can be called.
 func (c *Cluster) EKSName() string {
 	switch names := c.EKSNames(); {
 	case c.NameTaken:
 		return c.ID
-	case c.EKS2024:
+	case c.Naming.NamedByID:
 		return names[len(names)-1]
 	default:
 		return c.Alias

@@ -20,7 +20,7 @@ const (
 
 // OwnerTag is the key that, with the value Owned, marks a resource as this cluster's.
 func (c *Cluster) OwnerTag() string {
-	if c.EKS2024 || c.NameTaken {
+	if c.Naming.NamedByID || c.Naming.TaggedByID || c.NameTaken {
 		return c.IDTag()
 	}
 	return OwnerTagPrefix + c.Name()

@@ -42,6 +42,11 @@ func (b Begin) pin(ctx context.Context, r *run.Run) (progress.Result, error) {
 	} else {
 		err = b.discover(ctx, r, snapshot)
 	}
+	if err == nil {
+		// Also for a rollback, which must rename nothing.
+		r.Pin.Discovered.Naming, err = discovery.Naming(ctx, r.AWS, r.Renderer, r.Pin.Discovered.EKS)
+		r.Cluster.Naming = r.Pin.Discovered.Naming
+	}
 	if err != nil {
 		return progress.Result{}, err
 	}

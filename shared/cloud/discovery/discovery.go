@@ -97,7 +97,7 @@ func gatherNetwork(ctx context.Context, account aws.Config, c *cluster.Cluster, 
 		blocks = append(blocks, layout.Nodes[zone].IPv6CIDRs...)
 	}
 	values.SubnetIPv6CIDRs = strings.Join(blocks, ",")
-	return nil
+	return gatherNodeSubnets(ctx, account, c, layout, into)
 }
 
 // gatherDomain finds the hosted zone and the certificate. A channel that reads neither needs neither.

@@ -101,3 +101,30 @@ func TestOnlyCandidatesGainTheTagAndOnlyOurOwnStaleTagsGo(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestNewNodesGetPrivateSubnetsAndRunningOnesStay(t *testing.T) {
+	public := []Subnet{subnet("a1", loadBalancerTag), subnet("b1", loadBalancerTag), subnet("c1", loadBalancerTag, internalLoadBalancerTag)}
+	mixed := append([]Subnet{subnet("a2", internalLoadBalancerTag), subnet("a3", internalLoadBalancerTag), subnet("b2", internalLoadBalancerTag)}, public...)
+	for name, test := range map[string]struct {
+		all         []Subnet
+		inUse, want string
+	}{
+		"no private subnet":             {public, "", "a1 b1 c1"},
+		"only zones with a private one": {mixed, "", "a2 b2"},
+		"the tag for nodes wins":        {append([]Subnet{subnet("b3", nodeTag)}, mixed...), "", "a2 b3"},
+		"public nodes stay public":      {mixed, "a1", "a1 b1 c1"},
+		"a smaller ID moves nothing":    {mixed, "a3", "a3 b2"},
+		"a mixture stays":               {mixed, "a2 b1", "a2 b1 c1"},
+		"a former candidate is left":    {mixed, "a9", "a2 b2"},
+	} {
+		layout, err := ChooseSubnets(withItems(), "vpc-1", test.all)
+		chosen := layout.NodeSubnets(strings.Fields(test.inUse))
+		var got []string
+		for _, zone := range chosen.Zones() {
+			got = append(got, chosen[zone].ID)
+		}
+		if err != nil || strings.Join(got, " ") != test.want || layout.OffersChoice() != (len(test.all) > len(public)) {
+			t.Errorf("%s: got %v, %v, want %s", name, got, err, test.want)
+		}
+	}
+}

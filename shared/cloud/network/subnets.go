@@ -24,6 +24,8 @@ type Layout struct {
 	Nodes, LoadBalancers, InternalNodes, Pods ByZone
 	// Candidates are the sorted IDs of all subnets that the cluster may use.
 	Candidates []string
+
+	candidates []Subnet
 }
 
 // ByZone maps a zone's name to its subnet.
@@ -66,6 +68,7 @@ func ChooseSubnets(c *cluster.Cluster, vpc string, all []Subnet) (Layout, error)
 		LoadBalancers: onePerZone(inZones, loadBalancerTag),
 		InternalNodes: onePerZone(inZones, internalNodeTag),
 		Pods:          onePerZone(usable, podTag),
+		candidates:    inZones,
 	}
 	for _, subnet := range inZones {
 		layout.Candidates = append(layout.Candidates, subnet.ID)

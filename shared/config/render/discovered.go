@@ -18,6 +18,7 @@ const AllZones = "*"
 const (
 	ValueCertificate = "load_balancer_certificate"
 	ValueHostedZone  = "hosted_zone"
+	ValueNodeSubnets = "node_subnets"
 	ValueEtcdKey     = "etcd_kms_key_arn"
 )
 
@@ -31,6 +32,8 @@ type Discovered struct {
 	// CandidateSubnets are those from which Values was chosen. Templates do not see them.
 	CandidateSubnets []string `json:"candidate_subnets,omitempty"`
 	EKS              *EKS     `json:"eks,omitempty"`
+	// PoolSubnets are, by pool and zone, those of the running pools that are not in Values.NodeSubnets.
+	PoolSubnets map[string]map[string]string `json:"pool_subnets,omitempty"`
 	// Naming is for tags. Templates do not see it.
 	Naming cluster.Naming `json:"naming,omitzero"`
 	// VPCRange is the one that was allocated for the VPC of network.yaml.
@@ -48,6 +51,8 @@ type Values struct {
 	LBSubnets           map[string]string `json:"lb_subnets,omitempty"`
 	InternalNodeSubnets map[string]string `json:"internal_node_subnets,omitempty"`
 	PodSubnets          map[string]string `json:"pod_subnets,omitempty"`
+	// NodeSubnets are the same as Subnets if there are none.
+	NodeSubnets map[string]string `json:"node_subnets,omitempty"`
 
 	AvailabilityZones       []string          `json:"availability_zones,omitempty"`
 	SubnetIPv6CIDRs         string            `json:"subnet_ipv6_cidrs,omitempty"`
@@ -116,6 +121,8 @@ func ParseDiscovered(name string, content []byte) (*Discovered, error) {
 func (f *Discovered) ForgetNetwork() {
 	f.VPCID, f.CandidateSubnets, f.NetworkAwaited = "", nil, false
 	v := &f.Values
+	f.PoolSubnets, v.NodeSubnets = nil, nil
+	delete(f.Missing, ValueNodeSubnets)
 	v.Subnets, v.LBSubnets, v.InternalNodeSubnets, v.PodSubnets, v.NetworkStackOutputs = nil, nil, nil, nil, nil
 	v.AvailabilityZones, v.SubnetIPv6CIDRs, v.VPCIPv4CIDR, v.VPCIPv6CIDRs = nil, "", "", nil
 }

@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ func (p *pass) pool(index int) *Pool {
 	if !p.hasProfile(s.pool) || p.refuseContainerLinux(in) {
 		return nil
 	}
+	p.offerNodeSubnets(s)
 	if !s.pool.IsKarpenter() {
 		p.addGroupValues(s)
 	}
@@ -95,8 +95,7 @@ func (p *pass) addGroupValues(s *scope) {
 	if !restricted {
 		return
 	}
-	subnets := maps.Clone(p.discovered.Values.Subnets)
-	maps.DeleteFunc(subnets, func(zone, _ string) bool { return !slices.Contains(strings.Split(wanted, ","), zone) })
+	subnets := inZones(p.discovered.Values.Subnets, wanted)
 	if len(zonesOf(subnets)) == 0 {
 		p.failPool(s.pool, "the config item %s names none of the zones with a subnet: choose from %s",
 			zonesItem, strings.Join(zonesOf(p.discovered.Values.Subnets), ","))

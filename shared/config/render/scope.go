@@ -3,6 +3,8 @@ package render
 import (
 	"cmp"
 	"maps"
+	"slices"
+	"strings"
 )
 
 // Keys of .Values that only some files see.
@@ -113,6 +115,7 @@ func (p *pass) baseScope(eks *EKS) *scope {
 	if _, missing := p.discovered.Missing[ValueHostedZone]; !missing {
 		found.HostedZone = cmp.Or(found.HostedZone, hostedZone(p.in.Cluster.APIServerURL))
 	}
+	p.offerNodeSubnets(s)
 	s.offer(ValueHostedZone, found.HostedZone)
 	s.offer(ValueCertificate, found.LoadBalancerCertificate)
 	s.offer(valueVPCRange, found.VPCIPv4CIDR)
@@ -120,6 +123,36 @@ func (p *pass) baseScope(eks *EKS) *scope {
 	s.offerOutputs(ValueSecurityOutputs, found.SecurityStackOutputs)
 	maps.Copy(s.missing, p.discovered.Missing)
 	return s
+}
+
+// offerNodeSubnets gives a pool its own, and narrows them to its zones as its other subnets are.
+func (p *pass) offerNodeSubnets(s *scope) {
+	if _, missing := p.discovered.Missing[ValueNodeSubnets]; missing {
+		return
+	}
+	subnets := p.discovered.Values.NodeSubnets
+	if len(subnets) == 0 {
+		subnets = p.discovered.Values.Subnets
+	}
+	if own := p.in.Discovered.PoolSubnets[s.poolName()]; len(own) > 0 {
+		subnets = own
+	}
+	s.values[ValueNodeSubnets] = completed(subnets)
+	if s.pool == nil || s.pool.IsKarpenter() || s.pool.ConfigItems[zonesItem] == "" {
+		return
+	}
+	narrowed := inZones(subnets, s.pool.ConfigItems[zonesItem])
+	s.values[ValueNodeSubnets] = WithAllZones(narrowed)
+	// Zones without any subnet are reported for the whole pool.
+	if len(narrowed) == 0 && len(inZones(p.discovered.Values.Subnets, s.pool.ConfigItems[zonesItem])) > 0 {
+		s.withhold(ValueNodeSubnets, "the pool's "+zonesItem+" names no zone with a private subnet: choose from "+strings.Join(zonesOf(subnets), ","))
+	}
+}
+
+func inZones(subnets map[string]string, zones string) map[string]string {
+	kept := maps.Clone(subnets)
+	maps.DeleteFunc(kept, func(zone, _ string) bool { return !slices.Contains(strings.Split(zones, ","), zone) })
+	return kept
 }
 
 // completed spares a handwritten facts file the AllZones entry.

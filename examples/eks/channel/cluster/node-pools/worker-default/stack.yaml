@@ -25,7 +25,7 @@ Resources:
     Properties:
       MinSize: "{{ .NodePool.MinSize }}"
       MaxSize: "{{ .NodePool.MaxSize }}"
-      VPCZoneIdentifier: [{{ index .Values.subnets "*" }}]
+      VPCZoneIdentifier: [{{ index .Values.node_subnets "*" }}]
       MixedInstancesPolicy:
         InstancesDistribution:
           OnDemandPercentageAboveBaseCapacity: {{ if .NodePool.IsSpot }}0{{ else }}100{{ end }}

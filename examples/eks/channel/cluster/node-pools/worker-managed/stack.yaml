@@ -34,7 +34,7 @@ Resources:
       CapacityType: {{ if .NodePool.IsSpot }}SPOT{{ else }}ON_DEMAND{{ end }}
       InstanceTypes: [{{ range $i, $type := .NodePool.InstanceTypes }}{{ if $i }}, {{ end }}"{{ $type }}"{{ end }}]
       NodeRole: !GetAtt Role.Arn
-      Subnets: [{{ index .Values.subnets "*" }}]
+      Subnets: [{{ index .Values.node_subnets "*" }}]
       LaunchTemplate:
         Id: !Ref LaunchTemplate
         Version: !GetAtt LaunchTemplate.LatestVersionNumber

@@ -24,7 +24,7 @@ Resources:
     Properties:
       MinSize: "{{ .NodePool.MinSize }}"
       MaxSize: "{{ .NodePool.MaxSize }}"
-      VPCZoneIdentifier: [{{ index .Values.subnets "*" }}]
+      VPCZoneIdentifier: [{{ index .Values.node_subnets "*" }}]
       LaunchTemplate:
         LaunchTemplateId: !Ref LaunchTemplate
         Version: !GetAtt LaunchTemplate.LatestVersionNumber

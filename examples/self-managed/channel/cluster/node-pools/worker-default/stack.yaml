@@ -28,7 +28,7 @@ Resources:
     Properties:
       MinSize: "{{ asgSize $.NodePool.MinSize (len $zones) }}"
       MaxSize: "{{ asgSize $.NodePool.MaxSize (len $zones) }}"
-      VPCZoneIdentifier: [{{ index $.Values.subnets . }}]
+      VPCZoneIdentifier: [{{ or (index $.Values.node_subnets .) (index $.Values.subnets .) }}]
       MixedInstancesPolicy:
         InstancesDistribution:
           OnDemandPercentageAboveBaseCapacity: {{ if $.NodePool.IsSpot }}0{{ else }}100{{ end }}

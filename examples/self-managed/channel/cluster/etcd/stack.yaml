@@ -117,8 +117,26 @@ Resources:
             ExecStart=
             ExecStart=/usr/bin/kubelet --address=127.0.0.1 --pod-manifest-path=/etc/kubernetes/manifests --cgroup-driver=systemd
             END
+
+            # The certificates last a year. etcd reads them anew for each connection, so it needs no restart.
+            cat > /etc/systemd/system/renew-certificates.service <<END
+            [Service]
+            Type=oneshot
+            ExecStart=/usr/bin/env kubeadm certs renew etcd-server --config /etc/kubernetes/kubeadm.yaml
+            ExecStart=/usr/bin/env kubeadm certs renew etcd-peer --config /etc/kubernetes/kubeadm.yaml
+            ExecStart=/usr/bin/env kubeadm certs renew etcd-healthcheck-client --config /etc/kubernetes/kubeadm.yaml
+            END
+            cat > /etc/systemd/system/renew-certificates.timer <<END
+            [Timer]
+            OnCalendar=monthly
+            RandomizedDelaySec=1d
+            Persistent=true
+            [Install]
+            WantedBy=timers.target
+            END
             systemctl daemon-reload
             systemctl restart kubelet
+            systemctl enable --now renew-certificates.timer
 
   Member{{ $id }}:
     Type: AWS::AutoScaling::AutoScalingGroup

@@ -46,7 +46,55 @@ write_files:
       sed -i "s/JOIN_TOKEN/$(cat tokens/join)/" kubeadm.yaml
       kubeadm init phase certs apiserver-etcd-client
       # The masters share their authorities and etcd, so each initialises as if it were the first.
-      kubeadm init --config kubeadm.yaml --node-name "$(ec2metadata --local-hostname)" --skip-token-print
+      # kubeadm can give up before the load balancer finds this master healthy (kubernetes/kubeadm#3294). A reset would
+      # delete the authorities and stop the API server, so the next attempt accepts what the last has left running.
+      leftovers=Port-6443,Port-10250,Port-10257,Port-10259
+      for component in kube-apiserver kube-controller-manager kube-scheduler; do
+        leftovers+=,FileAvailable--etc-kubernetes-manifests-$component.yaml
+      done
+      until kubeadm init --config kubeadm.yaml --node-name "$(ec2metadata --local-hostname)" --skip-token-print --ignore-preflight-errors "$leftovers"; do
+        sleep 10
+      done
+      touch renewed
+      systemctl enable --now renew-certificates.timer
+
+  # With kubeadm.yaml, which calls etcd external, kubeadm would pass over the API server's certificate for etcd.
+  - path: /etc/kubernetes/renewal.yaml
+    content: |
+      apiVersion: kubeadm.k8s.io/v1beta4
+      kind: ClusterConfiguration
+      kubernetesVersion: {{ $items.kubernetes_version }}
+
+  - path: /usr/local/sbin/renew-certificates
+    permissions: "0700"
+    content: |
+      #!/bin/bash
+      set -euo pipefail
+      cd /etc/kubernetes
+      # The certificates last a year.
+      [ -z "$(find renewed -mtime -180)" ] || exit 0
+      kubeadm certs renew all --config renewal.yaml
+      # They are read at the start, and the kubelet starts a container again when it ends.
+      for component in kube-apiserver kube-controller-manager kube-scheduler; do
+        pkill --full "^$component "
+      done
+      touch renewed
+
+  - path: /etc/systemd/system/renew-certificates.service
+    content: |
+      [Service]
+      Type=oneshot
+      ExecStart=/usr/local/sbin/renew-certificates
+
+  # The delay keeps the masters from restarting together.
+  - path: /etc/systemd/system/renew-certificates.timer
+    content: |
+      [Timer]
+      OnCalendar=weekly
+      RandomizedDelaySec=6d
+      Persistent=true
+      [Install]
+      WantedBy=timers.target
 
 runcmd:
   - /usr/local/sbin/start-master

@@ -31,7 +31,7 @@ func describeCall(r *http.Request, service string, body []byte) calllog.Call {
 	case service == "s3":
 		call.Action, call.Resource = s3Action(r), strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	case service == "eks":
-		call.Action, call.Resource = eks.Route(r)
+		call.Action, call.Resource = eks.Route(r, body)
 	case target != "":
 		call.Action = target[strings.LastIndex(target, ".")+1:]
 		call.Resource, call.Parts = jsonResource(body)

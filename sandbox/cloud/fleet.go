@@ -40,7 +40,7 @@ type Termination struct {
 }
 
 type (
-	// EKSCluster is a cluster that a stack created. Its Tags include the stack's.
+	// EKSCluster is a cluster on EKS. If a stack created it, its Tags include the stack's.
 	EKSCluster = eks.Cluster
 	// Stack is a stack that has not been deleted.
 	Stack = stacks.Summary

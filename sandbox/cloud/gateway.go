@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/sandbox/calllog"
+	"github.com/slipway-dev/slipway/sandbox/cloud/eks"
 	"github.com/slipway-dev/slipway/sandbox/cloud/query"
 )
 
@@ -94,7 +95,7 @@ func (c *Cloud) route(w http.ResponseWriter, r *http.Request, from caller, scope
 	}
 	switch {
 	case handler != nil:
-		handler.ServeHTTP(w, r)
+		handler.ServeHTTP(w, r.WithContext(eks.WithCaller(r.Context(), cmp.Or(from.role, from.arn()))))
 	case slices.Contains(motoServices, call.Service):
 		c.forward(w, r, scope.Account, call.Service)
 	default:

@@ -70,15 +70,14 @@ func (c *Cloud) newRegion(scope query.Scope) *region {
 	targets := balancing.New(world, options.Transition, options.Deregistration)
 	r := &region{
 		compute: &compute{scope: scope, client: ec2Client, fleet: &c.fleet, faults: &c.faults},
-		eks:     eks.New(scope, options.CA.PEM, c.fleet.announce),
+		eks:     eks.New(c.ctx, scope, options.CA.PEM, options.Transition, c.fleet.announce),
 	}
 	r.scaling = scaling.New(scaling.Config{Scope: scope, Compute: r.compute, Balancers: targets, Transition: options.Transition, PageSize: options.PageSize})
 	r.compute.lost = r.scaling.Lost
-	managed := resources.NodeGroups{
-		EKS: r.eks, Scaling: r.scaling, EC2: ec2Client, Transition: options.Transition,
-		Nodes: func(cluster string) resources.Nodes { return c.nodesOf(scope, cluster) },
-	}
-	r.eks.Resize, r.eks.Repointed, r.eks.Relaunch = managed.Resize, managed.Repointed, managed.Relauncher(c.ctx)
+	nodes := func(cluster string) resources.Nodes { return c.nodesOf(scope, cluster) }
+	planes := resources.Clusters{EKS: r.eks, EC2: ec2Client, Nodes: nodes, Transition: options.Transition}
+	managed := resources.NodeGroups{EKS: r.eks, Scaling: r.scaling, EC2: ec2Client, Nodes: nodes, Transition: options.Transition}
+	r.eks.Planes, r.eks.Machines = planes, managed
 	r.eks.Addons.Transition, r.eks.Addons.HasNodes = options.Transition, c.hasNodes
 	r.stacks = stacks.New(c.ctx, stacks.Config{
 		Scope: scope, Transition: options.Transition, PageSize: options.PageSize, Changed: c.fleet.announce, Fetch: fetcher(s3.NewFromConfig(config)),
@@ -94,7 +93,7 @@ func (c *Cloud) newRegion(scope query.Scope) *region {
 			"AWS::EC2::VPC":                             resources.VPC(ec2Client),
 			"AWS::EC2::Volume":                          resources.Volume(ec2Client),
 			"AWS::EKS::Addon":                           resources.Addon(r.eks.Addons),
-			"AWS::EKS::Cluster":                         resources.Cluster(r.eks, ec2Client, options.Transition),
+			"AWS::EKS::Cluster":                         resources.Cluster(planes),
 			"AWS::EKS::Nodegroup":                       resources.NodeGroup(managed),
 			"AWS::ElasticLoadBalancing::LoadBalancer":   resources.ClassicLoadBalancer(world.classic),
 			"AWS::ElasticLoadBalancingV2::LoadBalancer": resources.LoadBalancer(world.modern),

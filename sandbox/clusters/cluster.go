@@ -143,7 +143,7 @@ func (c *Cluster) target() (*proxy.Target, error) {
 	}, nil
 }
 
-// accepts lets into an EKS cluster whoever has credentials of its account. Access entries are not modelled.
+// accepts lets into an EKS cluster whoever has credentials of its account. Access entries are not enforced.
 func (s *Set) accepts(f *footprint, token string) bool {
 	if token == s.AdminToken {
 		return true

@@ -28,6 +28,8 @@ func (s *Set) nodesOf(account, region, name string) cloud.Nodes {
 	return managedNodes{found[0]}
 }
 
+func (m managedNodes) AwaitAPIServer(ctx context.Context) error { return m.awaitStart(ctx) }
+
 var errNoNode = errors.New("the instance has no node")
 
 func (m managedNodes) find(ctx context.Context, instance string) (coreclient.CoreV1Interface, *corev1.Node, error) {

@@ -75,6 +75,7 @@ func (s *Set) update(ctx context.Context, found map[identity]*footprint) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(found, func(key identity, _ *footprint) bool { return s.retired[key.account] })
+	s.followRetagged(found)
 	for key, c := range s.clusters {
 		if found[key] == nil {
 			c.discard()
@@ -88,6 +89,23 @@ func (s *Set) update(ctx context.Context, found map[identity]*footprint) {
 			s.running.Go(c.run)
 		}
 		s.clusters[key].observe(footprint)
+	}
+}
+
+// followRetagged lets an EKS cluster keep its control plane when a tag gives it another owner, and so another identity.
+func (s *Set) followRetagged(found map[identity]*footprint) {
+	for former, c := range maps.Clone(s.clusters) {
+		was := c.footprint.Load().eks
+		for key, f := range found {
+			if key == former || was == nil || f.eks == nil || f.eks.Issuer != was.Issuer || s.clusters[former] != c {
+				continue
+			}
+			if other := s.clusters[key]; other != nil {
+				other.discard()
+			}
+			s.clusters[key] = c
+			delete(s.clusters, former)
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -18,8 +17,11 @@ import (
 // request is a call with what its path names. The cluster is zero if there is none.
 type request struct {
 	*http.Request
+	names     []string
 	id, child string
 	cluster   Cluster
+	// body is without the client token. Add-ons read the request's own.
+	body []byte
 }
 
 type handler func(*Addons, request) (object, *query.Error)
@@ -36,9 +38,9 @@ var addonActions = map[string]handler{
 	"ListUpdates":    inCluster(onUpdates(listUpdates)),
 	"DescribeUpdate": inCluster(onUpdates(describeUpdate)),
 
-	"ListTagsForResource": onTags(func(_ request, d *addon) (object, *query.Error) { return object{"tags": maps.Clone(d.Tags)}, nil }),
-	"TagResource":         onTags(tag),
-	"UntagResource":       onTags(untag),
+	"ListTagsForResource": onTags(listTags),
+	"TagResource":         onTags(addTags),
+	"UntagResource":       onTags(removeTags),
 
 	"ListPodIdentityAssociations":    inCluster((*Addons).listAssociations),
 	"CreatePodIdentityAssociation":   inCluster((*Addons).createAssociation),
@@ -189,11 +191,7 @@ func (a *Addons) delete(r request, d *addon) (object, *query.Error) {
 
 func onUpdates(handle func(request, []*update) (object, *query.Error)) handler {
 	return func(a *Addons, r request) (object, *query.Error) {
-		name := r.URL.Query().Get("addonName")
-		if name == "" {
-			return nil, query.Refuse("InvalidRequestException", "The sandbox keeps only the updates of add-ons: give addonName")
-		}
-		d := a.installed[r.cluster.Name+"/"+name]
+		d := a.installed[r.cluster.Name+"/"+r.URL.Query().Get("addonName")]
 		if d == nil {
 			return nil, errMissing
 		}
@@ -212,37 +210,16 @@ func describeUpdate(r request, updates []*update) (object, *query.Error) {
 	return nil, notFound("No update found for ID: %s", r.child)
 }
 
-func onTags(handle func(request, *addon) (object, *query.Error)) handler {
+func onTags(handle func(request, *map[string]string) (object, error)) handler {
 	return func(a *Addons, r request) (object, *query.Error) {
-		if !strings.Contains(r.id, ":addon/") {
-			return nil, query.Refuse("BadRequestException", "The sandbox implements EKS's calls on tags only for add-ons")
-		}
 		for _, d := range a.installed {
 			if d.arn == r.id {
-				return handle(r, d)
+				body, err := handle(r, &d.Tags)
+				return body, asRefusal(err)
 			}
 		}
-		return nil, &query.Error{Status: http.StatusNotFound, Code: "NotFoundException", Message: errMissing.Message}
+		return nil, errNoARN
 	}
-}
-
-func tag(r request, d *addon) (object, *query.Error) {
-	in := struct{ Tags map[string]string }{maps.Clone(d.Tags)}
-	if refusal := r.decode(&in); refusal != nil {
-		return nil, refusal
-	}
-	if refusal := checkTags(in.Tags); refusal != nil {
-		return nil, query.Refuse("BadRequestException", "%s", refusal.Message)
-	}
-	d.Tags = in.Tags
-	return object{}, nil
-}
-
-func untag(r request, d *addon) (object, *query.Error) {
-	for _, key := range r.URL.Query()["tagKeys"] {
-		delete(d.Tags, key)
-	}
-	return object{}, nil
 }
 
 var (

@@ -1,134 +1,198 @@
 package eks
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
+	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud/query"
 )
 
-// actions are by method and path, with * for a name.
-var actions = map[string]string{
-	"GET clusters":                                 "ListClusters",
-	"GET clusters/*":                               "DescribeCluster",
-	"GET clusters/*/node-groups":                   "ListNodegroups",
-	"GET clusters/*/node-groups/*":                 "DescribeNodegroup",
-	"POST clusters/*/node-groups/*/update-config":  "UpdateNodegroupConfig",
-	"POST clusters/*/node-groups/*/update-version": "UpdateNodegroupVersion",
-	"POST clusters/*/insights":                     "ListInsights",
+type (
+	object = map[string]any
+	action func(*Service, request) (object, error)
+)
 
-	"GET clusters/*/addons":                         "ListAddons",
-	"POST clusters/*/addons":                        "CreateAddon",
-	"GET clusters/*/addons/*":                       "DescribeAddon",
-	"DELETE clusters/*/addons/*":                    "DeleteAddon",
-	"POST clusters/*/addons/*/update":               "UpdateAddon",
-	"GET clusters/*/updates":                        "ListUpdates",
-	"GET clusters/*/updates/*":                      "DescribeUpdate",
-	"GET clusters/*/pod-identity-associations":      "ListPodIdentityAssociations",
-	"POST clusters/*/pod-identity-associations":     "CreatePodIdentityAssociation",
-	"GET clusters/*/pod-identity-associations/*":    "DescribePodIdentityAssociation",
-	"POST clusters/*/pod-identity-associations/*":   "UpdatePodIdentityAssociation",
-	"DELETE clusters/*/pod-identity-associations/*": "DeletePodIdentityAssociation",
+var handlers = map[string]action{
+	"ListClusters":         (*Service).listClusters,
+	"CreateCluster":        (*Service).createCluster,
+	"DescribeCluster":      ofCluster(func(_ *Service, r request) (object, error) { return r.cluster.describe(), nil }),
+	"UpdateClusterVersion": ofCluster((*Service).updateClusterVersion),
+	"UpdateClusterConfig":  ofCluster((*Service).updateClusterConfig),
+	"DeleteCluster":        ofCluster((*Service).deleteCluster),
+	"ListInsights": ofCluster(func(_ *Service, r request) (object, error) {
+		return object{"insights": query.Map(r.cluster.Insights, Insight.describe)}, nil
+	}),
+
+	"ListNodegroups":         ofCluster((*Service).listNodeGroups),
+	"CreateNodegroup":        ofCluster((*Service).createNodeGroup),
+	"DescribeNodegroup":      (*Service).describeNodeGroup,
+	"UpdateNodegroupVersion": ofIdleGroup((*Service).updateNodeGroupVersion),
+	"UpdateNodegroupConfig":  ofIdleGroup((*Service).updateNodeGroupConfig),
+	"DeleteNodegroup":        ofCluster((*Service).deleteNodeGroup),
+
+	"ListUpdates":    onOperations(listOperations),
+	"DescribeUpdate": onOperations(describeOperation),
+
+	"ListAccessEntries":            ofEntries((*Service).listEntries),
+	"CreateAccessEntry":            ofEntries((*Service).createEntry),
+	"DescribeAccessEntry":          ofEntry(func(_ *Service, _ request, e accessEntry) (object, error) { return e.describe(), nil }),
+	"UpdateAccessEntry":            ofEntry((*Service).updateEntry),
+	"DeleteAccessEntry":            ofEntry((*Service).deleteEntry),
+	"ListAssociatedAccessPolicies": ofEntry((*Service).listPolicies),
+	"AssociateAccessPolicy":        ofEntry((*Service).associatePolicy),
+	"DisassociateAccessPolicy":     ofEntry((*Service).disassociatePolicy),
+
+	"ListTagsForResource": ofTags(listTags),
+	"TagResource":         ofTags(addTags),
+	"UntagResource":       ofTags(removeTags),
 }
 
-// clusterless are the actions whose paths name no cluster. Those on tags end in an ARN.
-var clusterless = map[string]string{
-	"GET /addons/supported-versions":    "DescribeAddonVersions",
-	"GET /addons/configuration-schemas": "DescribeAddonConfiguration",
-	"GET /tags/":                        "ListTagsForResource",
-	"POST /tags/":                       "TagResource",
-	"DELETE /tags/":                     "UntagResource",
-}
-
-// Route returns the action that a request asks for, or its method and path, and the ID or ARN of what it names.
-func Route(r *http.Request) (action, id string) {
-	if before, arn, found := strings.Cut(r.URL.Path, "arn:"); clusterless[r.Method+" "+before] != "" {
-		if found {
-			id = "arn:" + arn
-		}
-		return clusterless[r.Method+" "+before], id
-	}
-	parts := strings.Split(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	var names []string
-	for i := 1; i < len(parts); i += 2 {
-		names, parts[i] = append(names, parts[i]), "*"
-	}
-	if action = actions[r.Method+" "+strings.Join(parts, "/")]; action == "" {
-		return r.Method + " " + r.URL.Path, ""
-	}
-	return action, strings.Join(names, "/")
-}
-
-type object = map[string]any
+// queryParameters are all that the handlers read from a URL.
+var queryParameters = []string{"maxResults", "nextToken", "include", "nodegroupName", "associatedPolicyArn", "tagKeys"}
 
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	answer := func(body object) { _ = json.NewEncoder(w).Encode(body) }
-	refuse := func(status int, code, message string) {
-		w.Header().Set("X-Amzn-Errortype", code)
-		w.WriteHeader(status)
-		answer(object{"message": message})
+	// A call that has begun is carried out, even if its caller hangs up.
+	body, err := s.serve(r.Clone(context.WithoutCancel(r.Context())))
+	if refusal := asRefusal(err); refusal != nil {
+		w.Header().Set("X-Amzn-Errortype", refusal.Code)
+		w.WriteHeader(refusal.Status)
+		body = object{"message": refusal.Message}
 	}
-	action, id := Route(r)
-	name, groupName, _ := strings.Cut(id, "/")
-	cluster, exists := s.Find(name)
-	if handle := addonActions[action]; handle != nil && !r.URL.Query().Has("nodegroupName") {
-		body, refusal := s.Addons.serve(handle, request{Request: r, id: id, child: groupName, cluster: cluster})
-		if refusal != nil {
-			refuse(refusal.Status, refusal.Code, refusal.Message)
-		} else {
-			answer(body)
-		}
-		return
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func (s *Service) serve(raw *http.Request) (object, error) {
+	name, names := route(raw)
+	if raw.Method != http.MethodGet {
+		s.writing.Lock()
+		defer s.writing.Unlock()
 	}
-	if name != "" && !exists {
-		refuse(http.StatusNotFound, "ResourceNotFoundException", "No cluster found for name: "+name+".")
-		return
+	r := request{Request: raw, names: names, id: strings.Join(names, "/")}
+	cluster, child, _ := strings.Cut(r.id, "/")
+	r.cluster, _ = s.Find(cluster)
+	r.child = child
+	sent, err := io.ReadAll(raw.Body)
+	if err != nil {
+		return nil, err
 	}
-	switch action {
-	case "ListClusters":
-		answer(object{"clusters": query.Map(s.Clusters(), func(c Cluster) string { return c.Name })})
-	case "DescribeCluster":
-		answer(object{"cluster": cluster.describe()})
-	case "ListNodegroups":
-		// One to a page, so that paging is exercised.
-		names := query.Map(s.NodeGroups(name), func(g NodeGroup) string { return g.Name })
-		page, next := query.Page(names, func(name string) string { return name }, new(r.URL.Query().Get("nextToken")), 1)
-		answer(object{"nodegroups": page, "nextToken": next})
-	case "DescribeNodegroup":
-		if group, ok := s.FindNodeGroup(id); ok {
-			answer(object{"nodegroup": group.describe(s.Repointed(r.Context(), group))})
-		} else {
-			refuse(http.StatusNotFound, "ResourceNotFoundException", "No node group found for name: "+groupName+".")
+	r.Body, r.body = io.NopCloser(bytes.NewReader(sent)), sent
+
+	handle := handlers[name]
+	// Add-ons have updates and tags of their own.
+	if ofAddon := addonActions[name]; ofAddon != nil && (handle == nil || r.URL.Query().Has("addonName") || strings.Contains(r.id, ":addon/")) {
+		body, refusal := s.Addons.serve(ofAddon, r)
+		return body, asError(refusal)
+	}
+	if handle == nil {
+		return nil, query.Refuse("InvalidRequestException", "The sandbox does not implement %s", name)
+	}
+	if unknown := without(slices.Sorted(maps.Keys(r.URL.Query())), queryParameters); len(unknown) > 0 {
+		return nil, notModelled(unknown[0])
+	}
+	return s.once(name, handle, r)
+}
+
+// receipt is a request that had a client token, and its answer.
+type receipt struct {
+	request []byte
+	answer  object
+}
+
+// once gives a request that repeats a client token the first answer again.
+func (s *Service) once(name string, handle action, r request) (object, error) {
+	var fields object
+	_ = json.Unmarshal(r.body, &fields) // The handler refuses a malformed body.
+	token, given := fields["clientRequestToken"].(string)
+	if !given || r.Method == http.MethodGet {
+		return handle(s, r)
+	}
+	if len(token) < 33 || len(token) > 126 {
+		return nil, invalid("The client request token parameter must be between 33 and 126 characters.")
+	}
+	delete(fields, "clientRequestToken")
+	r.body, _ = json.Marshal(fields) // It came from JSON.
+	key := name + " " + r.id + " " + token
+	if first, repeated := s.answered[key]; repeated && bytes.Equal(first.request, r.body) {
+		return first.answer, nil
+	} else if repeated {
+		return nil, invalid("The client request token has been used for a different request")
+	}
+	answer, err := handle(s, r)
+	if err == nil {
+		s.answered[key] = receipt{r.body, answer}
+	}
+	return answer, err
+}
+
+// read refuses a parameter that into has no field for.
+func (r request) read(into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(r.body))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil {
+		return nil
+	}
+	if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+		return notModelled(strings.Trim(name, `"`))
+	}
+	return query.Refuse("InvalidRequestException", "%v", err)
+}
+
+func ofCluster(handle action) action {
+	return func(s *Service, r request) (object, error) {
+		if r.cluster.Name == "" {
+			return nil, notFound("No cluster found for name: %s.", r.names[0])
 		}
-	case "UpdateNodegroupConfig":
-		var in struct {
-			ScalingConfig struct{ MinSize, MaxSize, DesiredSize *int32 }
-		}
-		decoder := json.NewDecoder(r.Body)
-		if err := decoder.Decode(&in); err != nil {
-			refuse(http.StatusBadRequest, "InvalidRequestException", err.Error())
-		} else if group, ok := s.FindNodeGroup(id); !ok {
-			refuse(http.StatusNotFound, "ResourceNotFoundException", "No node group found for name: "+groupName+".")
-		} else if group.Status != "ACTIVE" {
-			refuse(http.StatusConflict, "ResourceInUseException", "Nodegroup cannot be updated as it is currently not in Active State")
-		} else if err := s.Resize(r.Context(), group, in.ScalingConfig.MinSize, in.ScalingConfig.MaxSize, in.ScalingConfig.DesiredSize); err != nil {
-			refuse(http.StatusBadRequest, "InvalidParameterException", err.Error())
-		} else {
-			answer(object{"update": object{"id": query.UUID(), "status": "InProgress", "type": "ConfigUpdate"}})
-		}
-	case "UpdateNodegroupVersion":
-		s.updateVersion(r, id, answer, refuse)
-	case "DescribeUpdate":
-		s.describeUpdate(name+"/"+r.URL.Query().Get("nodegroupName"), groupName, answer, refuse)
-	case "ListInsights":
-		answer(object{"insights": query.Map(cluster.Insights, Insight.describe)})
-	default:
-		refuse(http.StatusBadRequest, "InvalidRequestException", "The sandbox does not implement "+action)
+		return handle(s, r)
 	}
 }
 
-func (i Insight) describe() object {
-	return object{"name": i.Name, "category": "UPGRADE_READINESS", "kubernetesVersion": i.Version, "insightStatus": object{"status": i.Status, "reason": i.Reason}}
+func listing(r request, field string, names []string) (object, error) {
+	page, refusal := pageOf(r, field, names, itself)
+	return page, asError(refusal)
+}
+
+func notModelled(parameter string) error {
+	return invalid("The sandbox does not model the parameter %s", parameter)
+}
+
+func oneOf(parameter, value string, allowed ...string) error {
+	if !slices.Contains(allowed, value) {
+		return invalid("%s must be one of %s, not %q", parameter, strings.Join(allowed, ", "), value)
+	}
+	return nil
+}
+
+func asError(refusal *query.Error) error {
+	if refusal == nil {
+		return nil
+	}
+	return refusal
+}
+
+// asRefusal words what EC2 or Auto Scaling has refused as a bad parameter, as EKS does.
+func asRefusal(err error) *query.Error {
+	refusal, ok := errors.AsType[*query.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case !ok:
+		return &query.Error{Status: http.StatusInternalServerError, Code: "ServerException", Message: err.Error()}
+	case !strings.HasSuffix(refusal.Code, "Exception") || strings.Contains(refusal.Code, "."):
+		return invalid("%s", refusal.Message)
+	}
+	return refusal
+}
+
+func withoutEmpty(described object) object {
+	maps.DeleteFunc(described, func(_ string, value any) bool { return value == "" })
+	return described
 }

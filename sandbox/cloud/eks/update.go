@@ -1,25 +1,16 @@
 package eks
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
+	"time"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud/query"
 )
 
-// LaunchTemplate is a version of one.
-type LaunchTemplate struct{ ID, Name, Version string }
-
-// VersionUpdate is a request of UpdateNodegroupVersion.
-type VersionUpdate struct {
-	Version, ReleaseVersion string
-	LaunchTemplate          LaunchTemplate
-	Force                   bool
-}
-
-// Failure is why EKS has given an update up.
+// Failure is why EKS has given an operation up.
 type Failure struct{ Code, Message, Instance string }
 
 // Error is worded as CloudFormation reports it.
@@ -27,48 +18,93 @@ func (f Failure) Error() string {
 	return fmt.Sprintf("[ErrorDetail(ErrorCode=%s, ErrorMessage=%s, ResourceIds=[%s])]", f.Code, f.Message, f.Instance)
 }
 
-func (s *Service) updateVersion(r *http.Request, id string, answer func(object), refuse func(status int, code, message string)) {
-	var in VersionUpdate
-	group, exists := s.FindNodeGroup(id)
-	switch err := json.NewDecoder(r.Body).Decode(&in); {
-	case err != nil:
-		refuse(http.StatusBadRequest, "InvalidRequestException", err.Error())
-		return
-	case !exists:
-		refuse(http.StatusNotFound, "ResourceNotFoundException", "No node group found for name: "+id+".")
-		return
-	case group.Status != "ACTIVE":
-		refuse(http.StatusConflict, "ResourceInUseException", "Nodegroup cannot be updated as it is currently not in Active State")
-		return
-	}
-	work, err := s.Relaunch(r.Context(), group, in)
-	if err != nil {
-		refuse(http.StatusBadRequest, "InvalidParameterException", err.Error())
-		return
-	}
-	update := query.UUID()
-	report := func(status string, failures ...object) object {
-		described := object{"update": object{"id": update, "type": "VersionUpdate", "status": status, "errors": failures}}
-		s.updates.Store(id+"/"+update, described)
-		return described
-	}
-	answer(report("InProgress"))
-	go func() {
-		err := work()
-		if err == nil {
-			report("Successful")
-			return
-		}
-		failure := Failure{Code: "Unknown", Message: err.Error()}
-		errors.As(err, &failure)
-		report("Failed", object{"errorCode": failure.Code, "errorMessage": failure.Message, "resourceIds": []string{failure.Instance}})
-	}()
+func failureOf(err error, otherwise string) Failure {
+	failure := Failure{Code: otherwise, Message: err.Error()}
+	errors.As(err, &failure)
+	return failure
 }
 
-func (s *Service) describeUpdate(group, update string, answer func(object), refuse func(status int, code, message string)) {
-	if described, exists := s.updates.Load(group + "/" + update); exists {
-		answer(described.(object))
-	} else {
-		refuse(http.StatusNotFound, "ResourceNotFoundException", "No update found for ID: "+update)
+// operation is an update of a cluster or a node group.
+type operation struct {
+	id, kind, status string
+	params, errors   []object
+	created          time.Time
+}
+
+func (o *operation) describe() object {
+	return object{"update": object{"id": o.id, "type": o.kind, "status": o.status, "params": o.params, "errors": o.errors, "createdAt": o.created.Unix()}}
+}
+
+// params takes types and values in turn, and leaves out the values that are not set.
+func params(pairs ...any) []object {
+	list := []object{}
+	for i := 0; i < len(pairs); i += 2 {
+		value, isText := pairs[i+1].(string)
+		if !isText {
+			encoded, _ := json.Marshal(pairs[i+1]) // All of them came from JSON.
+			value = string(encoded)
+		}
+		if value != "" && value != "null" {
+			list = append(list, object{"type": pairs[i], "value": value})
+		}
 	}
+	return list
+}
+
+// track records an update, which is in progress until the returned work has ended.
+func (s *Service) track(owner, kind string, params []object, work Work) (object, Work) {
+	o := &operation{id: query.UUID(), kind: kind, status: "InProgress", params: params, errors: []object{}, created: time.Now()}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.operations[owner] = append(s.operations[owner], o)
+	return o.describe(), func(ctx context.Context) error {
+		err := work(ctx)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if o.status = "Successful"; err != nil {
+			failure := failureOf(err, "Unknown")
+			o.status, o.errors = "Failed", []object{{"errorCode": failure.Code, "errorMessage": failure.Message, "resourceIds": []string{failure.Instance}}}
+		}
+		return err
+	}
+}
+
+// running returns the ID of the update in progress, if there is one.
+func (s *Service) running(owner string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, o := range s.operations[owner] {
+		if o.status == "InProgress" {
+			return o.id
+		}
+	}
+	return ""
+}
+
+func onOperations(handle func(request, []*operation) (object, error)) action {
+	return ofCluster(func(s *Service, r request) (object, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		owner := r.cluster.Name
+		if group := r.URL.Query().Get("nodegroupName"); group != "" {
+			owner += "/" + group
+			if _, exists := s.groups[owner]; !exists {
+				return nil, noNodeGroup(group)
+			}
+		}
+		return handle(r, s.operations[owner])
+	})
+}
+
+func listOperations(r request, all []*operation) (object, error) {
+	return listing(r, "updateIds", query.Map(all, func(o *operation) string { return o.id }))
+}
+
+func describeOperation(r request, all []*operation) (object, error) {
+	for _, o := range all {
+		if o.id == r.child {
+			return o.describe(), nil
+		}
+	}
+	return nil, notFound("No update found for ID: %s", r.child)
 }

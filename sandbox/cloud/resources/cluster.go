@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"github.com/slipway-dev/slipway/sandbox/cloud/eks"
@@ -13,66 +14,160 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/cloud/stacks"
 )
 
+// Clusters is what EKS clusters are made with. It implements eks.Planes.
+type Clusters struct {
+	EKS *eks.Service
+	EC2 *ec2.Client
+	// Nodes returns nil for a cluster without an API server.
+	Nodes      func(cluster string) Nodes
+	Transition time.Duration
+}
+
 // Cluster provides AWS::EKS::Cluster, with the security group that EKS makes for it.
-func Cluster(service *eks.Service, client *ec2.Client, transition time.Duration) stacks.Provider {
-	c := clusters{service, client, transition}
+func Cluster(c Clusters) stacks.Provider {
 	return stacks.Provider{Name: "Name", Immutable: []string{"RoleArn", "KubernetesNetworkConfig"}, Create: c.create, Update: c.update, Delete: c.delete}
 }
 
-type clusters struct {
-	service    *eks.Service
-	ec2        *ec2.Client
-	transition time.Duration
+func readCluster(r *stacks.Resource, except ...string) (spec eks.ClusterSpec, err error) {
+	var logs struct {
+		Logging struct {
+			ClusterLogging struct{ EnabledTypes []struct{ Type string } }
+		}
+	}
+	err = cmp.Or(decode(r, &spec, append(except, "Logging", "Tags")...), decode(r, &logs))
+	enabled := query.Map(logs.Logging.ClusterLogging.EnabledTypes, func(log struct{ Type string }) string { return log.Type })
+	spec.Logging = &eks.Logging{ClusterLogging: []eks.LogSetup{{Types: eks.LogTypes}, {Types: enabled, Enabled: true}}}
+	spec.Tags = r.Tags()
+	return spec, err
 }
 
-func (c clusters) update(ctx context.Context, before, after *stacks.Resource) error {
-	cluster, err := readCluster(after, after.PhysicalID)
+func (c Clusters) create(ctx context.Context, r *stacks.Resource) error {
+	spec, err := readCluster(r)
 	if err != nil {
 		return err
 	}
-	live, _ := c.service.Find(cluster.Name)
-	if wanted := after.Text("Version"); wanted == "" || wanted == live.Version || !before.Differs(after, "Version") {
-		cluster.Version, cluster.Former = live.Version, live.Former
-		c.service.Put(cluster)
-		return nil
-	}
-	if err := c.checkVersion(live, cluster.Version); err != nil {
+	spec.Name = r.Name("Name", 100)
+	cluster, err := eks.NewCluster(spec)
+	if err != nil {
 		return err
 	}
-	live.Updating = true
-	c.service.Put(live)
-	err = pause(ctx, c.transition)
-	if cluster.Version != live.Former {
-		cluster.Former = live.Version
+	cluster.Status = "ACTIVE" // The stack takes the time.
+	if cluster, err = c.EKS.AddCluster(ctx, cluster, 0); err != nil {
+		return err
 	}
-	c.service.Put(cluster)
-	return err
-}
-
-// checkVersion allows one minor version up, or back to the one before the last upgrade.
-func (c clusters) checkVersion(live eks.Cluster, wanted string) error {
-	var major, minor int
-	_, _ = fmt.Sscanf(live.Version, "%d.%d", &major, &minor) // Nothing follows a version that is none.
-	back := wanted == live.Former
-	if !back && wanted != fmt.Sprintf("%d.%d", major, minor+1) {
-		return query.Refuse("InvalidParameterException", "Unsupported Kubernetes minor version update from %s to %s", live.Version, wanted)
-	}
-	for _, group := range c.service.NodeGroups(live.Name) {
-		if back == (group.Version == live.Version) {
-			return query.Refuse("InvalidParameterException", "Nodegroup %s is at version %s, so the cluster cannot go from %s to %s",
-				group.Name, group.Version, live.Version, wanted)
-		}
+	r.PhysicalID = cluster.Name
+	r.Attributes = map[string]any{
+		"Arn": cluster.ARN, "Endpoint": cluster.Endpoint, "CertificateAuthorityData": cluster.Authority,
+		"OpenIdConnectIssuerUrl": cluster.Issuer, "ClusterSecurityGroupId": cluster.SecurityGroup,
 	}
 	return nil
 }
 
-func (c clusters) delete(ctx context.Context, r *stacks.Resource) error {
-	if len(c.service.NodeGroups(r.PhysicalID)) > 0 {
-		return query.Refuse("ResourceInUseException", "Cluster has nodegroups attached")
+// update sends only what differs between the two templates, as CloudFormation does.
+func (c Clusters) update(ctx context.Context, before, after *stacks.Resource) error {
+	var same []string
+	for name := range after.Properties {
+		if !before.Differs(after, name) {
+			same = append(same, name)
+		}
 	}
-	c.service.Delete(r.PhysicalID)
-	_, err := c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: new(fmt.Sprint(r.Attributes["ClusterSecurityGroupId"]))})
+	spec, err := readCluster(after, same...)
+	if err != nil {
+		return err
+	}
+	if !before.Differs(after, "Logging") {
+		spec.Logging = nil
+	}
+	live, exists := c.EKS.Find(after.PhysicalID)
+	if !exists {
+		return query.Refuse("ResourceNotFoundException", "No cluster found for name: %s.", after.PhysicalID)
+	}
+	config, err := live.With(spec)
+	if err != nil {
+		return err
+	}
+	if spec.Version != "" && spec.Version != live.Version {
+		_, finish, err := c.EKS.BeginUpgrade(live, spec.Version)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(pause(ctx, c.Transition), finish(ctx)); err != nil {
+			return err
+		}
+	}
+	c.EKS.Change(live.Name, func(cluster *eks.Cluster) {
+		cluster.Config, cluster.Tags = config, eks.Retagged(cluster.Tags, before.Tags(), after.Tags())
+	})
+	return nil
+}
+
+func (c Clusters) delete(ctx context.Context, r *stacks.Resource) error {
+	cluster, exists := c.EKS.Find(r.PhysicalID)
+	if !exists {
+		return c.Disconnect(ctx, eks.Cluster{SecurityGroup: fmt.Sprint(r.Attributes["ClusterSecurityGroupId"])})
+	}
+	finish, err := c.EKS.BeginDeletion(cluster)
+	if err != nil {
+		return err
+	}
+	return finish(ctx)
+}
+
+// Connect implements eks.Planes.
+func (c Clusters) Connect(ctx context.Context, cluster *eks.Cluster, leastZones int) error {
+	vpc, zones, err := locate(ctx, c.EC2, cluster.Subnets)
+	if err != nil {
+		return err
+	}
+	if zones < leastZones {
+		return invalidParameter("Subnets specified must be in at least two different AZs")
+	}
+	if len(cluster.SecurityGroups) > 0 {
+		if _, err := c.EC2.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{GroupIds: cluster.SecurityGroups}); err != nil {
+			return Plain(err)
+		}
+	}
+	group, err := c.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
+		GroupName: new("eks-cluster-sg-" + cluster.Name), Description: new("EKS created security group"), VpcId: vpc,
+	})
+	if err != nil {
+		return Plain(err)
+	}
+	cluster.VPC, cluster.SecurityGroup = aws.ToString(vpc), *group.GroupId
+	return nil
+}
+
+// locate returns the VPC of the subnets, if there are any, and the number of their zones.
+func locate(ctx context.Context, client *ec2.Client, subnets []string) (vpc *string, zones int, _ error) {
+	if len(subnets) == 0 {
+		return nil, 0, nil
+	}
+	out, err := client.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: subnets})
+	if err != nil {
+		return nil, 0, Plain(err)
+	}
+	seen := map[string]bool{}
+	for _, subnet := range out.Subnets {
+		if vpc = cmp.Or(vpc, subnet.VpcId); *vpc != *subnet.VpcId {
+			return nil, 0, invalidParameter("Subnets specified must belong to the same VPC")
+		}
+		seen[aws.ToString(subnet.AvailabilityZone)] = true
+	}
+	return vpc, len(seen), nil
+}
+
+// Disconnect implements eks.Planes.
+func (c Clusters) Disconnect(ctx context.Context, cluster eks.Cluster) error {
+	_, err := c.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &cluster.SecurityGroup})
 	return UnlessGone(err)
+}
+
+// AwaitAPIServer implements eks.Planes.
+func (c Clusters) AwaitAPIServer(ctx context.Context, cluster string) error {
+	if nodes := c.Nodes(cluster); nodes != nil {
+		return nodes.AwaitAPIServer(ctx)
+	}
+	return nil
 }
 
 func pause(ctx context.Context, duration time.Duration) error {
@@ -82,52 +177,4 @@ func pause(ctx context.Context, duration time.Duration) error {
 	case <-time.After(duration):
 		return nil
 	}
-}
-
-func readCluster(r *stacks.Resource, name string) (eks.Cluster, error) {
-	var given struct {
-		ResourcesVpcConfig      struct{ SubnetIDs []string }
-		KubernetesNetworkConfig struct{ IPFamily, ServiceIPv4CIDR string }
-	}
-	if err := decode(r, &given); err != nil {
-		return eks.Cluster{}, err
-	}
-	network := given.KubernetesNetworkConfig
-	cluster := eks.Cluster{
-		Name: name, Version: cmp.Or(r.Text("Version"), "1.34"), RoleARN: r.Text("RoleArn"), Subnets: given.ResourcesVpcConfig.SubnetIDs, Tags: r.Tags(),
-		IPFamily: cmp.Or(network.IPFamily, "ipv4"), ServiceCIDR: cmp.Or(network.ServiceIPv4CIDR, "10.100.0.0/16"),
-	}
-	if cluster.IPFamily == "ipv6" {
-		cluster.ServiceCIDR = "fd00:10:100::/108"
-	}
-	return cluster, nil
-}
-
-func (c clusters) create(ctx context.Context, r *stacks.Resource) error {
-	cluster, err := readCluster(r, r.Name("Name", 100))
-	if err != nil {
-		return err
-	}
-	if _, exists := c.service.Find(cluster.Name); exists {
-		return fmt.Errorf("cluster already exists with name: %s", cluster.Name)
-	}
-	in := &ec2.CreateSecurityGroupInput{GroupName: new("eks-cluster-sg-" + cluster.Name), Description: new("EKS created security group")}
-	if len(cluster.Subnets) > 0 {
-		subnets, err := c.ec2.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: cluster.Subnets})
-		if err != nil {
-			return Plain(err)
-		}
-		in.VpcId = subnets.Subnets[0].VpcId
-	}
-	group, err := c.ec2.CreateSecurityGroup(ctx, in)
-	if err != nil {
-		return Plain(err)
-	}
-	cluster = c.service.Put(cluster)
-	r.PhysicalID = cluster.Name
-	r.Attributes = map[string]any{
-		"Arn": cluster.ARN, "Endpoint": cluster.Endpoint, "CertificateAuthorityData": cluster.Authority,
-		"OpenIdConnectIssuerUrl": cluster.Issuer, "ClusterSecurityGroupId": *group.GroupId,
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +30,7 @@ const NodeGroupTag = "eks:nodegroup-name"
 // eksImage stands for whichever image EKS would pick.
 const eksImage = "ami-0e25e25e25e25e25e"
 
-// NodeGroups is what managed node groups are made with.
+// NodeGroups is what managed node groups are made with. It implements eks.Machines.
 type NodeGroups struct {
 	EKS     *eks.Service
 	Scaling *scaling.Service
@@ -47,38 +48,26 @@ func NodeGroup(n NodeGroups) stacks.Provider {
 	}
 }
 
-type nodeGroupSpec struct {
-	ClusterName, Version, ReleaseVersion, CapacityType string
-	Subnets, InstanceTypes                             []string
-	ForceUpdateEnabled                                 bool
-	ScalingConfig                                      struct{ MinSize, MaxSize, DesiredSize *int32 }
-	LaunchTemplate                                     eks.LaunchTemplate
-	Taints                                             []struct{ Key, Value, Effect string }
-	labels                                             map[string]any
-}
-
 func invalidParameter(format string, args ...any) error {
 	return query.Refuse("InvalidParameterException", format, args...)
 }
 
-func readNodeGroup(r *stacks.Resource) (spec nodeGroupSpec, err error) {
-	spec.labels, _ = r.Properties["Labels"].(map[string]any)
-	for key := range spec.labels {
-		if prefix, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"kubernetes.io", "k8s.io", "eks.amazonaws.com"}, prefix) {
-			return spec, invalidParameter("Label cannot start with reserved prefixes [kubernetes.io/, k8s.io/, eks.amazonaws.com/]")
-		}
+func readNodeGroup(r *stacks.Resource) (spec eks.NodeGroupSpec, err error) {
+	labels, _ := r.Properties["Labels"].(map[string]any)
+	spec.Labels, spec.Tags = map[string]string{}, r.Tags()
+	for key, value := range labels {
+		spec.Labels[key] = fmt.Sprint(value)
 	}
-	err = decode(r, &spec)
+	err = cmp.Or(spec.CheckLabels(), decode(r, &spec, "Labels", "Tags"))
 	return spec, err
 }
 
-func (s nodeGroupSpec) launches(version string) string {
+func launches(s eks.NodeGroupSpec, version string) string {
 	return fmt.Sprint(version, " ", s.ReleaseVersion, " ", s.LaunchTemplate)
 }
 
 // resize fills in what the template leaves out, and does not move the desired size into the limits.
-func (s nodeGroupSpec) resize(group *eks.NodeGroup) error {
-	size := s.ScalingConfig
+func resize(group *eks.NodeGroup, size eks.Sizes) error {
 	least, most, desired := *cmp.Or(size.MinSize, &group.Min), *cmp.Or(size.MaxSize, &group.Max), *cmp.Or(size.DesiredSize, &group.Desired)
 	switch {
 	case least > desired:
@@ -95,46 +84,68 @@ func (n NodeGroups) create(ctx context.Context, r *stacks.Resource) error {
 	if err != nil {
 		return err
 	}
+	spec.NodegroupName = r.Name("NodegroupName", 63)
+	group, finish, err := n.Create(ctx, spec)
+	if err != nil {
+		return err
+	}
+	r.PhysicalID, r.Attributes["NodegroupName"], r.Attributes["Arn"] = group.ID(), group.Name, group.ARN
+	return finish(ctx)
+}
+
+func (n NodeGroups) admit(ctx context.Context, spec eks.NodeGroupSpec) (eks.NodeGroup, error) {
 	cluster, exists := n.EKS.Find(spec.ClusterName)
 	group := eks.NodeGroup{
-		Cluster: cluster.Name, Name: r.Name("NodegroupName", 63), Status: "CREATING", Version: cluster.Version, Launches: spec.launches(cluster.Version),
-		Min: 1, Max: 2, Desired: 2, Tags: r.Tags(),
+		Cluster: cluster.Name, Name: spec.NodegroupName, Status: "CREATING", Version: cluster.Version, Launches: launches(spec, cluster.Version),
+		Min: 1, Max: 2, Desired: 2, Tags: spec.Tags, Group: "eks-" + spec.NodegroupName + "-" + query.UUID(), Expected: "1",
 	}
 	_, taken := n.EKS.FindNodeGroup(group.ID())
 	switch size := spec.ScalingConfig; {
 	case !exists:
-		return query.Refuse("ResourceNotFoundException", "No cluster found for name: %s.", spec.ClusterName)
+		return group, query.Refuse("ResourceNotFoundException", "No cluster found for name: %s.", spec.ClusterName)
 	case taken:
-		return query.Refuse("ResourceInUseException", "NodeGroup already exists with name %s and cluster name %s", group.Name, group.Cluster)
+		return group, &query.Error{
+			Status: http.StatusConflict, Code: "ResourceInUseException", Message: "NodeGroup already exists with name " + group.Name + " and cluster name " + group.Cluster,
+		}
 	case cmp.Or(spec.Version, cluster.Version) != cluster.Version:
-		return invalidParameter("A new node group must have the cluster's version %s, not %s", cluster.Version, spec.Version)
+		return group, invalidParameter("A new node group must have the cluster's version %s, not %s", cluster.Version, spec.Version)
 	case (size.MinSize == nil) != (size.MaxSize == nil) || (size.MinSize == nil) != (size.DesiredSize == nil):
-		return invalidParameter("A new node group needs all of minSize, maxSize and desiredSize, or none")
+		return group, invalidParameter("A new node group needs all of minSize, maxSize and desiredSize, or none")
 	}
-	if err := spec.resize(&group); err != nil {
-		return err
+	vpc, _, err := locate(ctx, n.EC2, spec.Subnets)
+	if vpc != nil && cluster.VPC != "" && *vpc != cluster.VPC {
+		return group, invalidParameter("Subnets specified must belong to the cluster's VPC %s", cluster.VPC)
 	}
-	group.Group = "eks-" + group.Name + "-" + query.UUID()
-	data, err := n.launchData(ctx, spec, &group)
-	group.Expected = "1"
+	err = cmp.Or(err, resize(&group, spec.ScalingConfig))
+	return group, err
+}
+
+// Create implements eks.Machines. Its work ends when the nodes have joined.
+func (n NodeGroups) Create(ctx context.Context, spec eks.NodeGroupSpec) (eks.NodeGroup, eks.Work, error) {
+	group, err := n.admit(ctx, spec)
 	if err != nil {
-		return err
+		return group, nil, err
+	}
+	data, err := n.launchData(ctx, spec, &group)
+	if err != nil {
+		return group, nil, err
 	}
 	template, err := n.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{LaunchTemplateName: new("eks-" + query.UUID()), LaunchTemplateData: data})
 	if err != nil {
-		return Plain(err)
+		return group, nil, Plain(err)
 	}
-	group.Template, r.PhysicalID, r.Attributes["NodegroupName"] = *template.LaunchTemplate.LaunchTemplateId, group.ID(), group.Name
-	n.EKS.PutNodeGroup(group)
-	if err := n.launch(ctx, spec, group); err != nil {
-		return err
-	}
-	group.Status = "ACTIVE"
-	n.EKS.PutNodeGroup(group)
-	return nil
+	group.Template = *template.LaunchTemplate.LaunchTemplateId
+	group = n.EKS.AddNodeGroup(group)
+	return group, func(ctx context.Context) error {
+		if err := n.launch(ctx, spec, group); err != nil {
+			return err
+		}
+		n.EKS.ChangeNodeGroup(group.ID(), func(g *eks.NodeGroup) { g.Status = "ACTIVE" })
+		return nil
+	}, nil
 }
 
-func (n NodeGroups) launch(ctx context.Context, spec nodeGroupSpec, group eks.NodeGroup) error {
+func (n NodeGroups) launch(ctx context.Context, spec eks.NodeGroupSpec, group eks.NodeGroup) error {
 	tags := map[string]string{
 		NodeGroupTag: group.Name, "eks:cluster-name": group.Cluster, "kubernetes.io/cluster/" + group.Cluster: "owned",
 		"k8s.io/cluster-autoscaler/enabled": "true", "k8s.io/cluster-autoscaler/" + group.Cluster: "owned",
@@ -158,7 +169,7 @@ func (n NodeGroups) launch(ctx context.Context, spec nodeGroupSpec, group eks.No
 var taintEffects = map[string]string{"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
 
 // launchData merges the stack's launch template with what EKS adds. The user data is what the sandbox's kubelets read.
-func (n NodeGroups) launchData(ctx context.Context, spec nodeGroupSpec, group *eks.NodeGroup) (*ec2types.RequestLaunchTemplateData, error) {
+func (n NodeGroups) launchData(ctx context.Context, spec eks.NodeGroupSpec, group *eks.NodeGroup) (*ec2types.RequestLaunchTemplateData, error) {
 	group.Spec, group.Release = spec, cmp.Or(spec.ReleaseVersion, group.Version+".0-20250101")
 	data := &ec2types.RequestLaunchTemplateData{ImageId: new(eksImage), InstanceType: "t3.medium"}
 	if given := spec.LaunchTemplate; given.ID+given.Name != "" {
@@ -169,6 +180,9 @@ func (n NodeGroups) launchData(ctx context.Context, spec nodeGroupSpec, group *e
 		out, err := n.EC2.DescribeLaunchTemplateVersions(ctx, in)
 		if err != nil {
 			return nil, Plain(err)
+		}
+		if len(out.LaunchTemplateVersions) == 0 {
+			return nil, invalidParameter("The launch template has no version %s", given.Version)
 		}
 		found := out.LaunchTemplateVersions[0]
 		group.Given = eks.LaunchTemplate{ID: aws.ToString(found.LaunchTemplateId), Name: aws.ToString(found.LaunchTemplateName), Version: strconv.FormatInt(aws.ToInt64(found.VersionNumber), 10)}
@@ -190,8 +204,8 @@ func (n NodeGroups) launchData(ctx context.Context, spec nodeGroupSpec, group *e
 		data.InstanceMarketOptions = &ec2types.LaunchTemplateInstanceMarketOptionsRequest{MarketType: ec2types.MarketTypeSpot}
 	}
 	text := fmt.Sprintf("kubernetesVersion: v%s\n--node-labels=eks.amazonaws.com/nodegroup=%s", group.Version, group.Name)
-	for _, key := range slices.Sorted(maps.Keys(spec.labels)) {
-		text += fmt.Sprintf(",%s=%v", key, spec.labels[key])
+	for _, key := range slices.Sorted(maps.Keys(spec.Labels)) {
+		text += fmt.Sprintf(",%s=%v", key, spec.Labels[key])
 	}
 	for _, taint := range spec.Taints {
 		text += fmt.Sprintf(" --register-with-taints=%s=%s:%s", taint.Key, taint.Value, taintEffects[taint.Effect])
@@ -212,11 +226,11 @@ func (n NodeGroups) update(ctx context.Context, before, after *stacks.Resource) 
 	}
 	cluster, _ := n.EKS.Find(group.Cluster)
 	version := cmp.Or(spec.Version, group.Version)
-	if spec.Version == "" && spec.launches(version) != group.Launches {
+	if spec.Version == "" && launches(spec, version) != group.Launches {
 		version = cluster.Version
 	}
 	// CloudFormation sends only what differs between its two templates, whatever has been done to the group by hand.
-	renews := spec.launches(version) != group.Launches && before.Differs(after, "Version", "ReleaseVersion", "LaunchTemplate")
+	renews := launches(spec, version) != group.Launches && before.Differs(after, "Version", "ReleaseVersion", "LaunchTemplate")
 	switch {
 	case renews && version != group.Version && version != cluster.Version:
 		return invalidParameter("Requested Nodegroup Kubernetes version %s is not the cluster's version %s", version, cluster.Version)
@@ -224,11 +238,11 @@ func (n NodeGroups) update(ctx context.Context, before, after *stacks.Resource) 
 		return invalidParameter("Version and ReleaseVersion updates cannot be combined with other updates")
 	}
 	if before.Differs(after, "ScalingConfig", "Labels", "Taints", "UpdateConfig") {
-		if err := n.configure(ctx, spec, &group); err != nil {
+		if err := n.Configure(ctx, spec, &group); err != nil {
 			return err
 		}
 	}
-	group.Tags = after.Tags()
+	n.EKS.ChangeNodeGroup(group.ID(), func(g *eks.NodeGroup) { g.Tags = eks.Retagged(g.Tags, before.Tags(), after.Tags()) })
 	defer func() {
 		group.Status = "ACTIVE"
 		n.EKS.PutNodeGroup(group)
@@ -239,7 +253,7 @@ func (n NodeGroups) update(ctx context.Context, before, after *stacks.Resource) 
 	group.Status = "UPDATING"
 	n.EKS.PutNodeGroup(group)
 	next := group
-	next.Version, next.Launches = version, spec.launches(version)
+	next.Version, next.Launches = version, launches(spec, version)
 	if err := n.renew(ctx, spec, &next); err != nil {
 		return err
 	}
@@ -247,16 +261,17 @@ func (n NodeGroups) update(ctx context.Context, before, after *stacks.Resource) 
 	return nil
 }
 
-// configure sends the template's sizes with any setting, so a DesiredSize in a template undoes an autoscaler's work.
-func (n NodeGroups) configure(ctx context.Context, spec nodeGroupSpec, group *eks.NodeGroup) error {
+// Configure implements eks.Machines. A stack sends its sizes with any setting, so a DesiredSize in a template undoes an autoscaler's work.
+func (n NodeGroups) Configure(ctx context.Context, spec eks.NodeGroupSpec, group *eks.NodeGroup) error {
 	out, err := n.Scaling.DescribeAutoScalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{group.Group}})
 	if err != nil || len(out.AutoScalingGroups) == 0 {
 		return cmp.Or(err, invalidParameter("Auto Scaling group %s was not found", group.Group))
 	}
 	group.Desired = aws.ToInt32(out.AutoScalingGroups[0].DesiredCapacity)
-	if err := spec.resize(group); err != nil {
+	if err := resize(group, spec.ScalingConfig); err != nil {
 		return err
 	}
+	group.Spec.Labels, group.Spec.Taints, group.Spec.UpdateConfig = spec.Labels, spec.Taints, spec.UpdateConfig
 	_, err = n.Scaling.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
 		AutoScalingGroupName: &group.Group, MinSize: &group.Min, MaxSize: &group.Max, DesiredCapacity: &group.Desired,
 	})
@@ -264,7 +279,7 @@ func (n NodeGroups) configure(ctx context.Context, spec nodeGroupSpec, group *ek
 }
 
 // renew moves the Auto Scaling group to a new version of EKS's launch template, and back if the nodes cannot follow.
-func (n NodeGroups) renew(ctx context.Context, spec nodeGroupSpec, group *eks.NodeGroup) error {
+func (n NodeGroups) renew(ctx context.Context, spec eks.NodeGroupSpec, group *eks.NodeGroup) error {
 	data, err := n.launchData(ctx, spec, group)
 	if err != nil {
 		return err
@@ -300,24 +315,19 @@ func (n NodeGroups) delete(ctx context.Context, r *stacks.Resource) error {
 	if !exists {
 		return nil
 	}
-	group.Status = "DELETING"
-	n.EKS.PutNodeGroup(group)
-	n.drainBriefly(ctx, group, n.Scaling.Members(group.Group)...)
-	if err := (groups{n.Scaling}).delete(ctx, &stacks.Resource{PhysicalID: group.Group}); err != nil {
-		return err
-	}
-	n.EKS.DeleteNodeGroup(group.ID())
-	_, err := n.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: &group.Template})
-	return UnlessGone(err)
+	return n.Delete(group)(ctx)
 }
 
-// Resize is UpdateNodegroupConfig with sizes alone.
-func (n NodeGroups) Resize(ctx context.Context, group eks.NodeGroup, least, most, desired *int32) error {
-	var spec nodeGroupSpec
-	spec.ScalingConfig.MinSize, spec.ScalingConfig.MaxSize, spec.ScalingConfig.DesiredSize = least, most, desired
-	if err := n.configure(ctx, spec, &group); err != nil {
-		return err
+// Delete implements eks.Machines.
+func (n NodeGroups) Delete(group eks.NodeGroup) eks.Work {
+	n.EKS.ChangeNodeGroup(group.ID(), func(g *eks.NodeGroup) { g.Status = "DELETING" })
+	return func(ctx context.Context) error {
+		n.drainBriefly(ctx, group, n.Scaling.Members(group.Group)...)
+		if err := (groups{n.Scaling}).delete(ctx, &stacks.Resource{PhysicalID: group.Group}); err != nil {
+			return err
+		}
+		_, err := n.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: &group.Template})
+		n.EKS.DeleteNodeGroup(group.ID())
+		return UnlessGone(err)
 	}
-	n.EKS.PutNodeGroup(group)
-	return nil
 }

@@ -18,6 +18,7 @@ const (
 
 // Nodes is what EKS does inside a cluster. It names nodes by their instances.
 type Nodes interface {
+	AwaitAPIServer(ctx context.Context) error
 	Joined(ctx context.Context, instance string) bool
 	Cordon(ctx context.Context, instance string, cordon bool) error
 	// Evict asks once for each pod to leave, and says how many were there.

@@ -10,42 +10,40 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/cloud/eks"
 )
 
-// Relauncher is UpdateNodegroupVersion. Its work goes on for the lifetime of the cloud.
-func (n NodeGroups) Relauncher(lifetime context.Context) func(context.Context, eks.NodeGroup, eks.VersionUpdate) (func() error, error) {
-	return func(ctx context.Context, group eks.NodeGroup, update eks.VersionUpdate) (func() error, error) {
-		spec, _ := group.Spec.(nodeGroupSpec)
-		cluster, _ := n.EKS.Find(group.Cluster)
-		next, asked := group, update.LaunchTemplate
-		next.Version = cmp.Or(update.Version, cluster.Version)
-		switch {
-		case next.Version != group.Version && next.Version != cluster.Version:
-			return nil, invalidParameter("Requested Nodegroup Kubernetes version %s is not the cluster's version %s", next.Version, cluster.Version)
-		case asked == eks.LaunchTemplate{}:
-		case (asked.ID == "") == (asked.Name == ""):
-			return nil, invalidParameter("Either provide launch template ID or launch template name in the request.")
-		case asked.ID != "" && asked.ID != group.Given.ID, asked.Name != "" && asked.Name != group.Given.Name:
-			return nil, invalidParameter("A node group keeps the launch template that it was created with")
-		default:
-			spec.LaunchTemplate.Version = asked.Version
-		}
-		next.Launches = spec.launches(next.Version)
-		sent := spec
-		sent.Version, sent.ReleaseVersion = update.Version, update.ReleaseVersion
-		if _, err := n.launchData(ctx, sent, new(next)); err != nil {
-			return nil, err
-		}
-		sent.ForceUpdateEnabled, group.Status = update.Force, "UPDATING"
-		n.EKS.PutNodeGroup(group)
-		return func() error {
-			err := n.renew(lifetime, sent, &next)
-			if next.Spec = spec; err == nil {
-				group = next
-			}
-			group.Status = "ACTIVE"
-			n.EKS.PutNodeGroup(group)
-			return err
-		}, nil
+// Relaunch implements eks.Machines.
+func (n NodeGroups) Relaunch(ctx context.Context, group eks.NodeGroup, update eks.VersionUpdate) (eks.Work, error) {
+	spec := group.Spec
+	cluster, _ := n.EKS.Find(group.Cluster)
+	next, asked := group, update.LaunchTemplate
+	next.Version = cmp.Or(update.Version, cluster.Version)
+	switch {
+	case next.Version != group.Version && next.Version != cluster.Version:
+		return nil, invalidParameter("Requested Nodegroup Kubernetes version %s is not the cluster's version %s", next.Version, cluster.Version)
+	case asked == eks.LaunchTemplate{}:
+	case (asked.ID == "") == (asked.Name == ""):
+		return nil, invalidParameter("Either provide launch template ID or launch template name in the request.")
+	case asked.ID != "" && asked.ID != group.Given.ID, asked.Name != "" && asked.Name != group.Given.Name:
+		return nil, invalidParameter("A node group keeps the launch template that it was created with")
+	default:
+		spec.LaunchTemplate.Version = asked.Version
 	}
+	next.Launches = launches(spec, next.Version)
+	sent := spec
+	sent.Version, sent.ReleaseVersion = update.Version, update.ReleaseVersion
+	if _, err := n.launchData(ctx, sent, new(next)); err != nil {
+		return nil, err
+	}
+	sent.ForceUpdateEnabled, group.Status = update.Force, "UPDATING"
+	n.EKS.PutNodeGroup(group)
+	return func(ctx context.Context) error {
+		err := n.renew(ctx, sent, &next)
+		if next.Spec = spec; err == nil {
+			group = next
+		}
+		group.Status = "ACTIVE"
+		n.EKS.PutNodeGroup(group)
+		return err
+	}, nil
 }
 
 // Repointed reports whether the group's Auto Scaling group has another launch template than EKS has given it.

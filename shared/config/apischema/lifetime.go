@@ -1,6 +1,10 @@
 package apischema
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -46,6 +50,28 @@ func LifetimeOf(object source.Object) (found Lifetime) {
 		found.Instead = api.APILifecycleReplacement().GroupVersion().String()
 	}
 	return found
+}
+
+// Covers reports whether a minor version of Kubernetes serves the API. Zero stands for the newest.
+func (l Lifetime) Covers(minor uint) bool {
+	minor = cmp.Or(minor, newestKnown)
+	return l.Introduced <= minor && (l.Removed == 0 || minor < l.Removed)
+}
+
+// Served lists the built-in APIs of a minor version, as apps/v1 and as apps/v1/Deployment, and those of others that are not built in.
+func Served(minor uint, others []string) []string {
+	apis := slices.DeleteFunc(slices.Clone(others), func(api string) bool {
+		group, _, _ := strings.Cut(api, "/")
+		return builtIns().groups[group]
+	})
+	for kind := range builtIns().types {
+		api := kind.GroupVersion().String()
+		if !strings.Contains(kind.Version, "alpha") && LifetimeOf(source.Object{APIVersion: api, Kind: kind.Kind}).Covers(minor) {
+			apis = append(apis, api, api+"/"+kind.Kind)
+		}
+	}
+	slices.Sort(apis)
+	return slices.Compact(apis)
 }
 
 // Remedy says what to do about an API that is removed.

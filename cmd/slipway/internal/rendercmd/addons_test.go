@@ -161,6 +161,28 @@ func TestWhatOnlyAClusterKnowsIsNoProblem(t *testing.T) {
 	}
 }
 
+func TestAChartThatAsksForAPIsPicksThoseOfTheClustersVersion(t *testing.T) {
+	layOut(t, addons{
+		"../config-defaults.yaml": `kubernetes_version: "1.34"`,
+		"web/chart/templates/a.yaml": `{{ if not (.Capabilities.APIVersions.Has "example.org/v1") }}{{ fail "no" }}{{ end }}
+apiVersion: policy/{{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" | ternary "v1" "v1beta1" }}
+kind: PodDisruptionBudget
+metadata: {name: a}
+{{ if .Capabilities.APIVersions.Has "policy/v1beta1" }}
+---
+{apiVersion: policy/v1beta1, kind: PodSecurityPolicy, metadata: {name: a}}
+{{ end }}`,
+		"web/chart/templates/b.yaml": `{{ if not (.Capabilities.APIVersions.Has "policy/v1beta1") }}` + configMap("modern", "{}") + "{{ end }}",
+	})
+	said := succeed(t, renderAll...)
+	if contains(t, tree(t, "out")["addons/web/objects.yaml"], "apiVersion: policy/v1\n", "name: modern"); strings.Contains(said, "v1beta1") {
+		t.Error(said)
+	}
+	check(t, os.WriteFile("channel/cluster/addons/web/chart/templates/b.yaml", []byte("{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: a}}"), 0o644))
+	said, _ = slipway(t, validateAll...)
+	contains(t, said, "1 problem", "templates/b.yaml:1: CronJob default/a: apiVersion: Kubernetes serves no CronJob in batch/v1beta1 since 1.25")
+}
+
 func TestRenderShowsWhatHelmTemplateShows(t *testing.T) {
 	hook := func(name, event string) string {
 		return "---\n" + configMap(name+", annotations: {helm.sh/hook: "+event+"}", "{}")

@@ -25,6 +25,8 @@ type Checked struct {
 	// Outputs are by add-on.
 	Outputs map[string]*chart.Output
 	Claims  Claims
+	// shown are the add-ons whose objects are known here, which those of EKS are not.
+	shown []string
 }
 
 // Check builds each enabled add-on of a report. Kubernetes is the cluster's version, if that is known.
@@ -40,7 +42,9 @@ func (b *Builder) Check(ctx context.Context, report *render.Report, kubernetes s
 	for i, a := range enabled {
 		switch err := errs[i]; {
 		case err == nil:
-			checked.Outputs[a.Name] = outputs[i]
+			if checked.Outputs[a.Name] = outputs[i]; a.EKS == nil {
+				checked.shown = append(checked.shown, a.Name)
+			}
 		case isOutside(err):
 			return nil, err
 		case NeedsCluster(err):
@@ -118,7 +122,7 @@ func All(out *chart.Output) []source.Object {
 
 // Files has an objects.yaml for each add-on, for people to read. It shows what `helm template` or `kustomize build` would.
 func (c *Checked) Files() (files []render.File, _ error) {
-	for _, name := range slices.Sorted(maps.Keys(c.Outputs)) {
+	for _, name := range c.shown {
 		var text bytes.Buffer
 		for _, object := range append(All(c.Outputs[name]), c.Outputs[name].Tests...) {
 			document, err := yaml.JSONToYAML(object.JSON)

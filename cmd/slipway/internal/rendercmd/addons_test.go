@@ -89,7 +89,7 @@ versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {ty
 
 		"plain/m/a.yaml:1: ConfigMap default/plain is also defined, differently, at cluster/manifests/a/a.yaml:1": {"../manifests/a/a.yaml": configMap("plain", "{a: b}")},
 		template + ":1: ConfigMap default/plain is also defined, differently, at cluster/addons/plain/m/a.yaml:1": {template: configMap("plain", "{a: b}")},
-		template + ":1: Issuer default/main is also defined": {
+		template + ":1: Issuer main is also defined": {
 			spec: fromFolder + "namespace: a", "plain/m/a.yaml": fmt.Sprintf(issuer, 1), template: fmt.Sprintf(issuer, 2), "web/chart/crds/a.yaml": issuers,
 		},
 

@@ -81,7 +81,7 @@ func (c Claims) conflicts() (problems render.Problems) {
 		for _, claim := range slices.DeleteFunc(slices.Clone(claims), func(claim claim) bool { return claim.fallback }) {
 			namespace := cmp.Or(claim.object.Namespace, source.DefaultNamespace)
 			if clusterWide[[2]string{key.group, key.kind}] || isClusterWide(claim.object) {
-				namespace = ""
+				namespace, claim.object.Namespace = "", ""
 			}
 			if earlier, seen := first[namespace]; !seen {
 				first[namespace] = claim.object

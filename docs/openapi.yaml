@@ -837,7 +837,8 @@ components:
         made: {type: string, format: date-time}
         inputs: {type: string, description: A digest of the record and the channel.}
         facts: {type: object, additionalProperties: {type: string}, description: The images and the certificate that were looked up.}
-        digest: {type: string, description: "Covers inputs, facts and actions, and no estimate."}
+        secret_versions: {type: object, additionalProperties: {type: string}, description: "For each config item that refers to a secret, the version that the run would read."}
+        digest: {type: string, description: "Covers inputs, facts, secret versions and actions, and no estimate."}
         needs_approval: {type: boolean}
         sections: {type: array, nullable: true, items: {$ref: "#/components/schemas/PlanSection"}}
         problems: {type: array, items: {type: string}, description: What would make the run fail.}

@@ -160,6 +160,7 @@ func (l *randomLife) eks(pool string) {
 		},
 		l.toggle(karpenterPool("spare")),
 		func(string) { l.untagASubnet() },
+		func(string) { l.withShop() },
 	})
 }
 

@@ -4,7 +4,6 @@ package addons
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/slipway-dev/slipway/shared/base/progress"
@@ -45,8 +44,10 @@ type Notes map[string]*note
 
 type note struct {
 	Objects deliver.Notes  `json:"objects,omitzero"`
-	Hooks   deliver.Notes  `json:"hooks,omitzero"`
 	EKS     progress.Clock `json:"eks,omitzero"`
+	// Hooks are about the hook that is Awaited.
+	Hooks   deliver.Notes `json:"hooks,omitzero"`
+	Awaited string        `json:"awaited,omitempty"`
 }
 
 // Addons is one step's work on them.
@@ -54,12 +55,13 @@ type Addons struct {
 	in    *step.Inputs
 	turn  Turn
 	notes *Notes
-	until time.Time
+	// Certificates are judged at now, and work ends at until.
+	now, until time.Time
 }
 
 // At makes no call.
 func At(in *step.Inputs, turn Turn, notes *Notes) *Addons {
-	return &Addons{in: in, turn: turn, notes: notes, until: time.Now().Add(budget)}
+	return &Addons{in: in, turn: turn, notes: notes, now: time.Now(), until: time.Now().Add(budget)}
 }
 
 // Before is the stage of the add-ons that come before the nodes, in a step that may be the first to have an API server.
@@ -91,12 +93,11 @@ func (w *Addons) levels(ctx context.Context) (stages []step.Stage, _ error) {
 		var parts []step.Stage
 		for _, name := range names {
 			a, note := byName[name], w.noteOf(name)
-			needed := slices.ContainsFunc(all, func(other render.Addon) bool { return other.Enabled && slices.Contains(other.Needs, name) })
 			parts = append(parts, step.Stage{Tasks: step.For(lifecycle.Manifests), Subject: kind + " " + name, Plan: func(ctx context.Context) ([]step.Action, error) {
-				if w.turn != turnOf(a) && !slices.Contains(w.in.State().Addons.Deferred, name) {
+				if w.turn != turnOf(a) && !w.in.State().Addons.IsDeferred(name) {
 					return nil, nil
 				}
-				return step.One((&installation{release: w.release(name, note), addon: a, cluster: cluster, needed: needed}).plan(ctx))
+				return step.One((&installation{release: w.release(name, note), addon: a, declared: all, cluster: cluster}).plan(ctx))
 			}})
 		}
 		stages = append(stages, step.Stage{Parallel: true, Parts: func(context.Context) ([]step.Stage, error) { return parts, nil }})

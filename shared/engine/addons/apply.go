@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/config/render"
 	"github.com/slipway-dev/slipway/shared/engine/deliver"
 	"github.com/slipway-dev/slipway/shared/engine/step"
 	"github.com/slipway-dev/slipway/shared/model/state"
@@ -20,8 +22,8 @@ import (
 func (i *installation) apply(ctx context.Context, w step.Writers) (progress.Result, error) {
 	o := i.record.Operation
 	return i.inOrder(ctx, w,
-		i.save, i.createNamespace, i.deleteSpent,
-		i.applyDefinitions, i.runHooks(i.hooks, o.before()),
+		i.noteAdoption, i.save, i.createNamespace, i.deleteSpent,
+		i.applyDefinitions, i.runHooks(i.hooks, renewal), i.runHooks(i.hooks, o.before()),
 		i.applyForHooks, i.runHooks(i.hooks, o.after()),
 		i.applyObjects)
 }
@@ -36,9 +38,13 @@ func (i *installation) inTurn(apply task) task {
 				return result, err
 			}
 		}
+		var renewAt time.Time
+		if i.out != nil {
+			renewAt = i.out.Generated.RenewAt
+		}
 		return result, remember(ctx, i.in, w, func(known *state.Addons) {
 			known.Defer(i.name, i.deferred)
-			known.Renew(i.name, i.record.Generated.RenewAt)
+			known.Renew(i.name, renewAt)
 		})
 	}
 }
@@ -53,13 +59,12 @@ func (i *installation) deferrable(ailment applier.Ailment, notes *deliver.Notes)
 		return false
 	}
 	// The manifests may rely on this add-on's hooks, or on those that wait for it. So nodes that are still joining get some time.
-	holdsUp := i.needed || len(i.record.Due) > 0
+	holdsUp := len(i.record.Due) > 0 || slices.ContainsFunc(i.declared, func(a render.Addon) bool { return a.Enabled && slices.Contains(a.Needs, i.name) })
 	return ailment.Stuck || ailment.Unplaced && !holdsUp || notes.Clock.Waited() >= i.in.Settings.Manifests.HealthTimeout/2
 }
 
 func (i *installation) createNamespace(ctx context.Context, w step.Writers) (progress.Result, error) {
-	allowed := i.in.Settings.Manifests.AllowedNamespaces
-	if !i.lacksNamespace || len(allowed) > 0 && !slices.Contains(allowed, i.addon.Namespace) {
+	if !i.lacksNamespace {
 		return step.Done, nil
 	}
 	api, err := w.Kube(ctx)

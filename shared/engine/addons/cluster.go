@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
 	"github.com/slipway-dev/slipway/shared/config/addon/chart"
 	"github.com/slipway-dev/slipway/shared/config/source"
 	"github.com/slipway-dev/slipway/shared/engine/step"
@@ -37,6 +38,11 @@ type cluster struct {
 func wantedKubernetes(in *step.Inputs) string {
 	known := in.State()
 	return cmp.Or(known.Lock.Kubernetes, known.Kubernetes)
+}
+
+func (c *cluster) lookOnce(ctx context.Context) error {
+	c.once.Do(func() { c.err = c.look(ctx) })
+	return c.err
 }
 
 func (c *cluster) look(ctx context.Context) error {
@@ -72,8 +78,8 @@ func (c *cluster) look(ctx context.Context) error {
 
 // describe fills in a chart's .Capabilities and lookup.
 func (c *cluster) describe(ctx context.Context, input *chart.Input) error {
-	if c.once.Do(func() { c.err = c.look(ctx) }); c.err != nil {
-		return c.err
+	if err := c.lookOnce(ctx); err != nil {
+		return err
 	}
 	input.KubeVersion, input.Lookup = c.version, c.lookup
 	for _, list := range c.lists {
@@ -133,6 +139,18 @@ func (c *cluster) lookup(ctx context.Context, apiVersion, kind, namespace, name 
 		return nil, err
 	}
 	return found.UnstructuredContent(), nil
+}
+
+// serves reports whether the cluster had the kind, in any version, when it was looked at.
+func (c *cluster) serves(id applier.ID) (served, namespaced bool) {
+	for _, list := range c.lists {
+		for _, resource := range list.APIResources {
+			if resource.Kind == id.Kind && !strings.Contains(resource.Name, "/") && schema.FromAPIVersionAndKind(list.GroupVersion, id.Kind).Group == id.Group {
+				return true, resource.Namespaced
+			}
+		}
+	}
+	return false, false
 }
 
 // resourceOf is nil for a kind that is not served.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +29,12 @@ const (
 	hookTimeout = 10 * time.Minute
 
 	beforeCreation, onSuccess, onFailure = "before-hook-creation", "hook-succeeded", "hook-failed"
+	// renewal is an event of Slipway's own, for the hooks that stay in the cluster and hold a certificate.
+	renewal = "renewal"
 )
+
+// certificateHeader is PEM's, plain and in base64.
+var certificateHeader = regexp.MustCompile(`-----BEGIN CERTIFICATE|LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0t`)
 
 // hook is a chart's, in the form that a record keeps.
 type hook struct {
@@ -40,17 +46,30 @@ type hook struct {
 }
 
 // hooksOf keeps the chart's order, which is by weight and then by name.
-func hooksOf(found []chart.Hook) (hooks []hook) {
-	for _, h := range found {
-		hooks = append(hooks, hook{applier.IDOf(h.Object), h.File, h.JSON, h.Events, h.DeletePolicies})
+func hooksOf(found []chart.Hook, c *cluster) (hooks []hook) {
+	for _, given := range found {
+		h := hook{applier.IDOf(given.Object), given.File, given.JSON, given.Events, given.DeletePolicies}
+		if served, namespaced := c.serves(h.ID); served && !namespaced {
+			h.Namespace = ""
+		}
+		if h.has(install.before(), install.after(), upgrade.before(), upgrade.after()) && !h.runs() && !h.isDeleted(onSuccess) && certificateHeader.Match(h.Manifest) {
+			h.Events = append(slices.Clone(h.Events), renewal)
+		}
+		hooks = append(hooks, h)
 	}
 	return hooks
 }
 
 func hooksFor(hooks []hook, events ...string) []hook {
-	return slices.DeleteFunc(slices.Clone(hooks), func(h hook) bool {
-		return !slices.ContainsFunc(events, func(event string) bool { return slices.Contains(h.Events, event) })
-	})
+	return slices.DeleteFunc(slices.Clone(hooks), func(h hook) bool { return !h.has(events...) })
+}
+
+func (h hook) has(events ...string) bool {
+	return slices.ContainsFunc(events, func(event string) bool { return slices.Contains(h.Events, event) })
+}
+
+func without(events []string, event string) []string {
+	return slices.DeleteFunc(slices.Clone(events), func(other string) bool { return other == event })
 }
 
 // eventsOf lists those of an operation that have hooks.
@@ -68,10 +87,23 @@ func (h hook) isDeleted(policy string) bool {
 	return !h.IsPrecious() && (slices.Contains(h.Policies, policy) || policy == beforeCreation && h.runs())
 }
 
-func deletionOf(id applier.ID) source.Deletion {
-	return source.Deletion{
-		Kind: strings.TrimSuffix(id.Kind+"."+id.Group, "."), Namespace: id.Namespace, Name: id.Name, PropagationPolicy: string(metav1.DeletePropagationBackground),
+// deletionsOf leaves out the objects whose definition is yet to come or has gone, as the applier refuses to delete a kind that it does not know.
+func (r *release) deletionsOf(ctx context.Context, ids ...applier.ID) (deletions []source.Deletion, _ error) {
+	c := &cluster{in: r.in}
+	for _, id := range ids {
+		// Every definition's group has a dot.
+		if strings.Contains(id.Group, ".") {
+			if err := c.lookOnce(ctx); err != nil {
+				return nil, err
+			} else if served, _ := c.serves(id); !served {
+				continue
+			}
+		}
+		deletions = append(deletions, source.Deletion{
+			Kind: strings.TrimSuffix(id.Kind+"."+id.Group, "."), Namespace: id.Namespace, Name: id.Name, PropagationPolicy: string(metav1.DeletePropagationBackground),
+		})
 	}
+	return deletions, nil
 }
 
 func (r *release) hookSet() string { return "hooks-" + r.name }
@@ -110,8 +142,8 @@ func (r *release) runHooks(all []hook, event string) task {
 				return result, nil
 			}
 		}
-		r.record.Due = slices.DeleteFunc(slices.Clone(r.record.Due), func(due string) bool { return due == event })
-		r.note.Hooks = deliver.Notes{}
+		r.record.Due = without(r.record.Due, event)
+		r.note.Hooks, r.note.Awaited = deliver.Notes{}, ""
 		r.spend(hooks, onSuccess)
 		return r.inOrder(ctx, w, r.save, r.deleteSpent)
 	}
@@ -135,19 +167,22 @@ func (r *release) runHook(ctx context.Context, w step.Writers, h hook, event str
 		Position: source.Position{File: h.File}, APIVersion: object.GetAPIVersion(), Kind: h.Kind, Namespace: h.Namespace, Name: h.Name, JSON: text,
 	}}}
 	if h.isDeleted(beforeCreation) {
-		set.Deletions.PreApply = []source.Deletion{deletionOf(h.ID)}
+		if set.Deletions.PreApply, err = r.deletionsOf(ctx, h.ID); err != nil {
+			return progress.Result{}, false, err
+		}
 	}
-	// The clock is that of the hook which is awaited. Those before it are done, and must not restart it.
-	notes := r.note.Hooks
+	// Each hook has a clock of its own.
+	var notes deliver.Notes
+	if r.note.Awaited == h.String() {
+		notes = r.note.Hooks
+	}
 	d := r.hookDelivery(&notes)
 	if h.runs() {
 		d.Options.HealthTimeout = cmp.Or(r.in.Settings.Manifests.HealthTimeout, hookTimeout)
 	}
 	result, report, err := r.deliver(ctx, w, d, set)
 	if !result.Done {
-		r.note.Hooks = notes
-	} else if report.Changed() {
-		r.note.Hooks = deliver.Notes{}
+		r.note.Hooks, r.note.Awaited = notes, h.String()
 	}
 	return result, slices.ContainsFunc(report.Unhealthy, func(a applier.Ailment) bool { return a.Final }), err
 }
@@ -170,10 +205,11 @@ func (r *release) deleteSpent(ctx context.Context, w step.Writers) (progress.Res
 	if len(r.record.Spent) == 0 {
 		return step.Done, nil
 	}
-	set := applier.Set{Name: r.hookSet()}
-	for _, id := range r.record.Spent {
-		set.Deletions.PostApply = append(set.Deletions.PostApply, deletionOf(id))
+	deletions, err := r.deletionsOf(ctx, r.record.Spent...)
+	if err != nil {
+		return progress.Result{}, err
 	}
+	set := applier.Set{Name: r.hookSet(), Deletions: source.Deletions{PostApply: deletions}}
 	if result, _, err := r.deliver(ctx, w, r.hookDelivery(&r.note.Hooks), set); err != nil || !result.Done {
 		return result, err
 	}

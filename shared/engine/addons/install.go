@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,10 +25,10 @@ import (
 // installation works out what it takes to install or upgrade an add-on. Its tasks are in apply.go.
 type installation struct {
 	*release
-	addon   render.Addon
-	cluster *cluster
-	// needed says that other add-ons wait for this one.
-	needed bool
+	addon render.Addon
+	// declared are all the channel's add-ons.
+	declared []render.Addon
+	cluster  *cluster
 
 	out   *chart.Output
 	hooks []hook
@@ -77,17 +76,17 @@ func (i *installation) planObjects(ctx context.Context) (action step.Action, err
 		if err != nil {
 			return action, err
 		}
+		_, err := api.CoreV1().Namespaces().Get(ctx, i.addon.Namespace, metav1.GetOptions{})
+		i.lacksNamespace = apierrors.IsNotFound(err) && i.mayUseNamespace()
+	}
+	if err := i.resume(ctx, api); err != nil {
+		return action, err
 	}
 	known := i.record.Generated
 	if err := i.aim(ctx, api); err != nil && i.in.Ahead.NewCluster && build.NeedsCluster(err) {
 		return step.Action{Unseen: []string{"add-on " + i.name + " is built once there is an API server"}}, nil
 	} else if err != nil {
 		return action, err
-	}
-	if api != nil && !i.record.Applied {
-		if _, err := api.CoreV1().Namespaces().Get(ctx, i.addon.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-			i.lacksNamespace = true
-		}
 	}
 	d, err := i.delivery(ctx)
 	if err != nil {
@@ -109,6 +108,11 @@ func (i *installation) planObjects(ctx context.Context) (action step.Action, err
 	return action, nil
 }
 
+func (i *installation) mayUseNamespace() bool {
+	allowed := i.in.Settings.Manifests.AllowedNamespaces
+	return len(allowed) == 0 || slices.Contains(allowed, i.addon.Namespace)
+}
+
 // aim builds the objects, and brings the record to what it is to be before any of them is applied.
 func (i *installation) aim(ctx context.Context, api kubernetes.Interface) error {
 	edition, name, err := builderOf(i.in).Edition(ctx, i.addon)
@@ -116,9 +120,7 @@ func (i *installation) aim(ctx context.Context, api kubernetes.Interface) error 
 		return err
 	}
 	r := &i.record
-	if r.Operation == remove || r.Operation == removed {
-		*r = record{Revision: r.Revision, Generated: r.Generated, Spent: r.Spent, Hooked: r.Hooked}
-	}
+	renews := slices.Contains(r.Due, renewal) || !r.Generated.RenewAt.IsZero() && !i.now.Before(r.Generated.RenewAt)
 	taken, err := i.takeOver(ctx, api, edition)
 	switch {
 	case err != nil:
@@ -127,22 +129,24 @@ func (i *installation) aim(ctx context.Context, api kubernetes.Interface) error 
 	case r.Edition != edition || r.Operation == "":
 		err = i.begin(ctx, edition, name)
 	default:
-		if err = i.build(ctx); err == nil && i.needsHooksAgain(ctx) {
-			err = i.begin(ctx, edition, name)
-		}
+		err = i.goOn(ctx, edition, name)
 	}
-	if err == nil {
-		r.Needs, r.Objects, r.Farewell = i.addon.Needs, len(i.set().Objects), hooksFor(i.hooks, remove.before(), remove.after())
-		r.Hooked = r.Hooked || len(r.Due) > 0
+	if err != nil {
+		return err
 	}
-	return err
+	if r.Due = without(r.Due, renewal); renews && len(hooksFor(i.hooks, renewal)) > 0 {
+		r.Due = append(r.Due, renewal)
+	}
+	r.Needs, r.Objects, r.Farewell = i.addon.Needs, len(i.set().Objects), hooksFor(i.hooks, remove.before(), remove.after())
+	r.Hooked = r.Hooked || len(r.Due) > 0
+	return nil
 }
 
 // begin starts a new revision. An install that has not been seen through is still one.
 func (i *installation) begin(ctx context.Context, edition, name string) error {
 	r := &i.record
 	switch {
-	case !r.Applied && r.Helm.Revision == 0, slices.Contains(r.Due, install.after()):
+	case !r.Applied && !r.Helm.Deployed, slices.Contains(r.Due, install.after()):
 		r.Operation = install
 	// The hooks of a rollback undo those of an upgrade. With the same edition there has been none.
 	case i.in.State().Lock.Rollback && r.Edition != edition:
@@ -156,26 +160,32 @@ func (i *installation) begin(ctx context.Context, edition, name string) error {
 	return err
 }
 
-// needsHooksAgain reports whether objects are to be made or changed though the chart and its values are the same, as after one was deleted.
+// goOn begins a revision only if objects are to be made or changed though the chart and its values are the same, as after one was deleted.
 // Hooks finish such objects, for example with a CA bundle.
-func (i *installation) needsHooksAgain(ctx context.Context) bool {
-	if !i.record.Settled || len(i.record.Due) > 0 || len(eventsOf(i.hooks, upgrade)) == 0 {
-		return false
+func (i *installation) goOn(ctx context.Context, edition, name string) error {
+	if err := i.build(ctx); err != nil || !i.record.Settled || len(i.record.Due) > 0 || len(eventsOf(i.hooks, upgrade)) == 0 {
+		return err
 	}
+	report, err := i.dryRun(ctx, i.set())
+	if err != nil || !slices.ContainsFunc(report.Changes, func(c applier.Change) bool {
+		return c.Outcome == applier.Created || c.Outcome == applier.Updated && c.Detail == ""
+	}) {
+		return err
+	}
+	return i.begin(ctx, edition, name)
+}
+
+func (i *installation) dryRun(ctx context.Context, set applier.Set) (*applier.Report, error) {
 	config, err := i.in.KubeConfig(ctx)
 	if err != nil {
-		return false
+		return &applier.Report{}, err
 	}
-	options := applier.Options{Prune: applier.PruneOff, Namespaces: i.in.Settings.Manifests.AllowedNamespaces, Elsewhere: Elsewhere(ctx, i.in, i.name)}
-	report, _ := applier.Plan(ctx, config, i.set(), options) // The delivery meets the same error.
-	return slices.ContainsFunc(report.Changes, func(c applier.Change) bool {
-		return c.Outcome == applier.Created || c.Outcome == applier.Updated && c.Detail == ""
-	})
+	return applier.Plan(ctx, config, set, applier.Options{Prune: applier.PruneOff, Namespaces: i.in.Settings.Manifests.AllowedNamespaces, Elsewhere: Elsewhere(ctx, i.in, i.name)})
 }
 
 func (i *installation) input(ctx context.Context) (chart.Input, error) {
 	r := i.record
-	input := chart.Input{KubeVersion: wantedKubernetes(i.in), Revision: r.Revision, Upgrade: r.Operation != install, Generated: r.Generated, Now: time.Now()}
+	input := chart.Input{KubeVersion: wantedKubernetes(i.in), Revision: r.Revision, Upgrade: r.Operation != install, Generated: r.Generated, Now: i.now}
 	if i.in.Ahead.NewCluster || i.addon.Chart == nil {
 		return input, nil
 	}
@@ -201,7 +211,10 @@ func (i *installation) build(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	i.record.Generated, i.hooks = i.out.Generated, hooksOf(i.out.Hooks)
+	// A chart that gives way to another source may come back.
+	if i.addon.Chart != nil {
+		i.record.Generated, i.hooks = i.out.Generated, hooksOf(i.out.Hooks, i.cluster)
+	}
 	i.hideGenerated()
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,6 +37,10 @@ type record struct {
 	// Objects counts those that it applies.
 	Objects int `json:"objects,omitempty"`
 
+	// Release is a chart's namespace and release name. With another it is a new installation, and in another folder the same.
+	Release string `json:"release,omitempty"`
+	// Adopted says that the cluster had some of its objects before the add-on.
+	Adopted bool `json:"adopted,omitempty"`
 	// Edition is of the chart and values that are being applied, or were last. Operation and Revision are what the chart is told of it.
 	Edition   string          `json:"edition,omitempty"`
 	Operation operation       `json:"operation"`
@@ -50,6 +55,8 @@ type record struct {
 	// Due are the events whose hooks have yet to succeed, and Attempt counts their failures.
 	Due     []string `json:"due,omitempty"`
 	Attempt int      `json:"attempt,omitempty"`
+	// Failed is the event of the removal whose hook has ended a run.
+	Failed string `json:"failed,omitempty"`
 	// Spent are the hooks that their policy says to delete now.
 	Spent []applier.ID `json:"spent,omitempty"`
 	// Farewell are the hooks for the add-on's removal, and Hooked says that any hook has run.
@@ -86,6 +93,21 @@ func loadRecord(ctx context.Context, api kubernetes.Interface, name string) (rec
 		return record{}, stored{}, fmt.Errorf("reading the record of add-on %s: %w", name, err)
 	}
 	return decodeRecord(secret)
+}
+
+// listRecords returns the Secrets, by the name of their add-on.
+func listRecords(ctx context.Context, api kubernetes.Interface) (map[string]*corev1.Secret, error) {
+	list, err := api.CoreV1().Secrets(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: recordLabel})
+	if err != nil {
+		return nil, fmt.Errorf("listing the add-ons' records: %w", err)
+	}
+	secrets := map[string]*corev1.Secret{}
+	for i, secret := range list.Items {
+		if name, isRecord := strings.CutPrefix(secret.Name, recordPrefix); isRecord && secret.Type == recordType {
+			secrets[name] = &list.Items[i]
+		}
+	}
+	return secrets, nil
 }
 
 func decodeRecord(secret *corev1.Secret) (r record, _ stored, _ error) {

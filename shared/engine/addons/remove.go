@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,6 +34,10 @@ type leaver struct {
 	managed managed.Installed
 	// asked says that the channel disables it in so many words, or that its removal has begun.
 	asked bool
+	// adopted says that the cluster had it before the channel, and that this run may only be undoing its takeover.
+	adopted bool
+	// heir names the add-on that has its release now.
+	heir string
 }
 
 // Remove deletes the add-ons that have left, each before those that it needs. It follows the manifests, which may hold their custom resources.
@@ -92,25 +95,20 @@ func (w *Addons) leavers(ctx context.Context, declared []render.Addon) (leavers 
 	if err != nil {
 		return nil, 0, err
 	}
-	records, err := api.CoreV1().Secrets(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: recordLabel})
+	secrets, err := listRecords(ctx, api)
 	if err != nil {
-		return nil, 0, fmt.Errorf("listing the add-ons' records: %w", err)
+		return nil, 0, err
 	}
 	declares := func(match func(render.Addon) bool) bool { return slices.ContainsFunc(declared, match) }
-	for _, secret := range records.Items {
-		name, isRecord := strings.CutPrefix(secret.Name, recordPrefix)
-		if !isRecord || secret.Type != recordType {
-			continue
-		}
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		r := w.release(name, w.noteOf(name))
-		switch r.record, r.stored, err = decodeRecord(&secret); {
+		switch r.record, r.stored, err = decodeRecord(secrets[name]); {
 		case err != nil:
 			return nil, 0, err
 		case declares(func(a render.Addon) bool { return a.Name == name && a.Enabled && a.EKS == nil }):
 			staying += r.record.Objects
 		case r.record.Operation != removed:
-			asked := r.record.Operation == remove || declares(func(a render.Addon) bool { return a.Name == name })
-			leavers = append(leavers, leaver{name: name, needs: r.record.Needs, objects: r.record.Objects, release: r, asked: asked})
+			leavers = append(leavers, r.leaver(declared))
 		}
 	}
 	owned, err := managed.Owned(ctx, w.in)
@@ -119,10 +117,23 @@ func (w *Addons) leavers(ctx context.Context, declared []render.Addon) (leavers 
 			staying++
 		} else {
 			asked := declares(func(a render.Addon) bool { return a.Name == installed.Addon })
-			leavers = append(leavers, leaver{name: installed.Addon, needs: installed.Needs, objects: 1, managed: installed, asked: asked})
+			adopted := installed.Adopted && !installed.Preserved() && (!asked || w.in.State().Lock.Rollback)
+			leavers = append(leavers, leaver{name: installed.Addon, needs: installed.Needs, objects: 1, managed: installed, asked: asked, adopted: adopted})
 		}
 	}
 	return leavers, staying, err
+}
+
+func (r *release) leaver(declared []render.Addon) leaver {
+	l := leaver{name: r.name, needs: r.record.Needs, objects: r.record.Objects, release: r, heir: heirOf(r.name, r.record, declared)}
+	if l.heir != "" {
+		// The release lives on, with its generated values and what its hooks have made.
+		r.record = record{Operation: r.record.Operation, Revision: r.record.Revision}
+	}
+	begun := r.record.Operation == remove
+	l.asked = begun || l.heir != "" || slices.ContainsFunc(declared, func(a render.Addon) bool { return a.Name == r.name })
+	l.adopted = r.record.Adopted && !begun && (!l.asked || r.in.State().Lock.Rollback || !r.record.Applied)
+	return l
 }
 
 // sizeOf says why the add-ons whose folders are just missing need consent to go, by the applier's rules for a sweep. It is empty if they do not.
@@ -157,13 +168,19 @@ func (w *Addons) removal(ctx context.Context, l leaver, size string, held map[st
 		return action, err
 	}
 	change := plan.Change{Action: plan.Delete, Kind: kind, Name: l.name, Destructive: true, Reason: "it has left the channel"}
+	if l.heir != "" {
+		change.Reason = "add-on " + l.heir + " has its release now"
+	}
+	consented := w.in.Options.AllowPruneAll || consents("", kind, l.name)
 	var why string
 	switch mode := w.in.Settings.Manifests.AddonPrune; {
 	case deliver.PruneMode(mode) != applier.PruneOn:
 		why = "slipway_prune is " + mode
 	case held[l.name] != "":
 		why = "add-on " + held[l.name] + " stays, and needs it"
-	case size != "" && !l.asked && !w.in.Options.AllowPruneAll && !consents("", kind, l.name):
+	case l.adopted && !consented:
+		why = "removing it needs consent, because the cluster had it before the channel did: give it with --allow-prune-all"
+	case size != "" && !l.asked && !consented:
 		why = "removing it needs consent, because " + size + ": give it with --allow-prune-all, or put the folder back with enabled: false"
 	}
 	if why != "" {

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +28,8 @@ import (
 // helmRelease is zero once Helm has let go.
 type helmRelease struct {
 	Revision int `json:"revision,omitempty"`
+	// Deployed says that Helm has seen some revision through.
+	Deployed bool `json:"deployed,omitempty"`
 }
 
 // helmSecrets are the revisions of the release of the add-on's name, the latest first.
@@ -47,7 +51,7 @@ func revisionOf(secret corev1.Secret) int {
 // takeOver carries on from a live Helm release, with its revision and its generated values. It reports whether it has begun that.
 func (i *installation) takeOver(ctx context.Context, api kubernetes.Interface, edition string) (bool, error) {
 	r := &i.record
-	if api == nil || i.addon.Chart == nil || r.Applied {
+	if api == nil || i.addon.Chart == nil || r.Applied || !i.mayUseNamespace() {
 		return false, nil
 	}
 	secrets, err := i.helmSecrets(ctx, api)
@@ -60,18 +64,19 @@ func (i *installation) takeOver(ctx context.Context, api kubernetes.Interface, e
 	case strings.HasPrefix(status, "pending") || status == "uninstalling":
 		return false, fault.Refused("HelmReleaseBusy", "add-on %s cannot take over Helm release %s, which is %s: let Helm finish, or run `helm rollback`", i.name, i.addon.Release, status)
 	}
-	live, err := chart.DecodeRelease(secrets[0].Data["release"])
+	live, err := i.inForce(ctx, api, secrets)
 	if err != nil {
-		return false, fault.Refused("HelmReleaseBusy", "add-on %s cannot read its Helm release, Secret %s: %w", i.name, secrets[0].Name, err)
+		return false, err
 	}
-	r.Helm.Revision, r.Revision, r.Edition, r.Operation, r.Due = live.Revision, live.Revision, edition, upgrade, nil
+	r.Helm = helmRelease{revisionOf(secrets[0]), slices.ContainsFunc(secrets, func(s corev1.Secret) bool { return s.Labels["status"] != "failed" })}
+	r.Revision, r.Edition, r.Operation, r.Due, r.Adopted = r.Helm.Revision, edition, upgrade, nil, true
 	if live.Revision == 1 {
 		r.Operation = install
 	}
 	if err := i.recoverGenerated(ctx, live); err != nil {
 		return false, err
 	}
-	same := live.Status == "deployed"
+	same := secrets[0].Labels["status"] == "deployed"
 	for _, had := range live.Objects {
 		at := slices.IndexFunc(i.out.Objects, func(o source.Object) bool {
 			return o.Group() == had.Group() && o.Kind == had.Kind && o.Name == had.Name && o.Namespace == cmp.Or(had.Namespace, i.addon.Namespace)
@@ -84,6 +89,43 @@ func (i *installation) takeOver(ctx context.Context, api kubernetes.Interface, e
 		return true, nil
 	}
 	return true, i.begin(ctx, edition, "")
+}
+
+// inForce is the revision whose generated values the cluster has. An upgrade that failed may not have got as far as its Secrets.
+func (i *installation) inForce(ctx context.Context, api kubernetes.Interface, revisions []corev1.Secret) (live chart.LiveRelease, err error) {
+	for _, revision := range revisions {
+		if live, err = chart.DecodeRelease(revision.Data["release"]); err != nil {
+			return live, fault.Refused("HelmReleaseBusy", "add-on %s cannot read its Helm release, Secret %s: %w", i.name, revision.Name, err)
+		}
+		if live.Status != "failed" {
+			break
+		}
+		if differ, err := secretsDiffer(ctx, api, live); err != nil || !differ {
+			return live, err
+		}
+	}
+	return live, nil
+}
+
+func secretsDiffer(ctx context.Context, api kubernetes.Interface, release chart.LiveRelease) (differ bool, _ error) {
+	for _, object := range release.Objects {
+		var wanted corev1.Secret
+		if object.Group() != "" || object.Kind != "Secret" || json.Unmarshal(object.JSON, &wanted) != nil {
+			continue
+		}
+		found, err := api.CoreV1().Secrets(cmp.Or(object.Namespace, release.Namespace)).Get(ctx, object.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return false, fmt.Errorf("reading %s of Helm release %s: %w", object, release.Name, err)
+		}
+		for key, value := range found.Data {
+			// A blank is for a controller to fill in.
+			given := cmp.Or(wanted.StringData[key], string(wanted.Data[key]))
+			differ = differ || given != "" && given != string(value)
+		}
+	}
+	return differ, nil
 }
 
 func (i *installation) recoverGenerated(ctx context.Context, live chart.LiveRelease) error {
@@ -123,5 +165,27 @@ func (i *installation) retireHelm(ctx context.Context, w step.Writers) (progress
 		}
 	}
 	i.record.Helm = helmRelease{}
+	return step.Done, nil
+}
+
+// dropHelmHistory follows the removal, as Helm could not install a release of that name beside its hidden Secrets.
+func (r *release) dropHelmHistory(ctx context.Context, w step.Writers) (progress.Result, error) {
+	namespace, name, isChart := strings.Cut(r.record.Release, "/")
+	if !isChart || !r.record.Adopted {
+		return step.Done, nil
+	}
+	api, err := w.Kube(ctx)
+	if err != nil {
+		return progress.Result{}, err
+	}
+	secrets := api.CoreV1().Secrets(namespace)
+	history, err := secrets.List(ctx, metav1.ListOptions{LabelSelector: labels.Set{"owner": applier.FieldManager, "name": name}.String(), FieldSelector: "type=helm.sh/release.v1"})
+	for i := 0; err == nil && i < len(history.Items); i++ {
+		err = secrets.Delete(ctx, history.Items[i].Name, metav1.DeleteOptions{})
+	}
+	if err != nil {
+		return progress.Result{}, fmt.Errorf("deleting the history of Helm release %s: %w", name, err)
+	}
+	r.record.Adopted = false
 	return step.Done, nil
 }

@@ -34,6 +34,9 @@ func refusal(call string) error {
 func Env(env *deployment.Env) *deployment.Env {
 	shadow := *env
 	shadow.AWS, shadow.WrapKube = AWS(env.AWS), Kube
+	if wrap := env.WrapKube; wrap != nil {
+		shadow.WrapKube = func(next http.RoundTripper) http.RoundTripper { return Kube(wrap(next)) }
+	}
 	shadow.Store, shadow.Blobs = Table(env.Store), Blobs(env.Blobs)
 	shadow.Workflows, shadow.Metrics, shadow.Topic, shadow.EventBus = nil, nil, "", ""
 	shadow.Writer = ""

@@ -23,7 +23,11 @@ const operationLimit = time.Hour
 func (s *syncing) apply(ctx context.Context, w step.Writers) (progress.Result, error) {
 	addons := s.plane.Addons(w.AWS)
 	if s.retags() {
-		if err := addons.Tag(ctx, s.live, s.options.tags(s.in.Cluster)); err != nil {
+		tags := s.options.tags(s.in.Cluster)
+		if s.takesOver() {
+			tags[adoptedTag] = "true"
+		}
+		if err := addons.Tag(ctx, s.live, tags); err != nil {
 			return progress.Result{}, err
 		}
 	}

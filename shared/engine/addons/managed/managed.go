@@ -25,6 +25,8 @@ const (
 	// nameTag has the name of the channel's add-on. The owner mark alone is not enough, as a stack passes that on to the add-ons that it makes.
 	nameTag  = "slipway.dev/addon"
 	needsTag = "slipway.dev/needs"
+	// adoptedTag marks an add-on that another has installed.
+	adoptedTag = "slipway.dev/adopted"
 	// attemptTag tells a run's own failure, which ends it, from an earlier one, which it repairs. After an update, its ID follows.
 	attemptTag = "slipway.dev/attempt"
 

@@ -21,6 +21,8 @@ type Installed struct {
 	// Addon and Needs are those of the channel's add-on, when it was last synced.
 	Addon string
 	Needs []string
+	// Adopted says that it was taken over.
+	Adopted bool
 
 	// Succeeded is for the caller to set, if the channel now applies some of its objects itself.
 	Succeeded bool
@@ -44,7 +46,9 @@ func Owned(ctx context.Context, in *step.Inputs) (owned []Installed, _ error) {
 	names, err := addons.Names(ctx)
 	// A channel without such add-ons must not need the rights for them.
 	if fault.IsDenied(err) {
-		in.Warn(ctx, "EKS add-ons that leave the channel are not removed, as the role lacks eks:ListAddons")
+		if in.Renderer.HasAddons() {
+			in.Warn(ctx, "EKS add-ons that leave the channel are not removed, as the role lacks eks:ListAddons")
+		}
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -57,7 +61,7 @@ func Owned(ctx context.Context, in *step.Inputs) (owned []Installed, _ error) {
 		if live != nil && isOurs(in.Cluster, live) {
 			owned = append(owned, Installed{
 				Name: name, Version: live.Version, Addon: live.Tags[nameTag], Needs: strings.Fields(live.Tags[needsTag]),
-				failed: live.Status == types.AddonStatusCreateFailed,
+				Adopted: live.Tags[adoptedTag] != "", failed: live.Status == types.AddonStatusCreateFailed,
 			})
 		}
 	}

@@ -2,8 +2,6 @@ package addons_test
 
 import (
 	"testing"
-
-	"github.com/slipway-dev/slipway/shared/model/settings"
 )
 
 func TestALifecycleThatOnlyComparesRunsNoHookAndRemovesNothing(t *testing.T) {
@@ -27,7 +25,7 @@ func TestAPlanForApprovalIsSteadyAndAsksForTheConsentThatARemovalNeeds(t *testin
 	f.chart(settingsMap)
 	f.helm(true, "install")
 	f.succeeds()
-	f.record.ConfigItems[settings.RequireApprovalItem] = "destructive"
+	f.record.ConfigItems["slipway_require_approval"] = "destructive"
 	f.put("values.yaml", "random: true")
 	f.equal("two plans with a new generated value", f.plan().Digest, f.plan().Digest)
 	f.drop()

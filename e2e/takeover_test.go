@@ -158,8 +158,9 @@ func (s *site) provisionAsCLM() (kubectl func(stdin string, args ...string) stri
 // takeOver expects of the first run that it updates no stack, replaces no node and restarts no pod.
 func (s *site) takeOver(kubectl func(stdin string, args ...string) string) {
 	s.t.Helper()
+	// The pods of CronJobs come and go by themselves.
 	pods := func() []string {
-		return strings.Fields(kubectl("", "get", "pods", "--all-namespaces", "--output=jsonpath={range .items[*]}{.metadata.name}/{.metadata.uid}/{.metadata.deletionTimestamp} {end}"))
+		return strings.Fields(kubectl("", "get", "pods", "--all-namespaces", "--selector=!job-name", "--output=jsonpath={range .items[*]}{.metadata.name}/{.metadata.uid}/{.metadata.deletionTimestamp} {end}"))
 	}
 	templates := func() string {
 		return kubectl("", "get", "deployments,daemonsets,statefulsets", "--all-namespaces", `--output=jsonpath={range .items[*]}{.metadata.name} {.spec.template}{"\n"}{end}`)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -125,7 +126,7 @@ func ofEntries(handle action) action {
 		switch {
 		case r.cluster.Authentication == configMapOnly:
 			return nil, query.Refuse("InvalidRequestException", "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP] to perform this operation.")
-		case r.Method != "GET" && r.cluster.Status != "ACTIVE" && r.cluster.Status != "UPDATING":
+		case r.Method != http.MethodGet && r.cluster.Status != "ACTIVE" && r.cluster.Status != "UPDATING":
 			return nil, query.Refuse("InvalidRequestException", "Cluster '%s' is not in ACTIVE status", r.cluster.Name)
 		}
 		s.mu.Lock()

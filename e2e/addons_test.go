@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/shared/config/addon/remote/remotetest"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/model/keyring"
 	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
@@ -78,6 +79,10 @@ func TestAChartIsInstalledLeftAloneUpgradedRolledBackAndRemoved(t *testing.T) {
 	if now := s.secretData("shop", "shop"); now != generated {
 		t.Error("the generated values have changed")
 	}
+
+	secret, err := s.kube().CoreV1().Secrets("shop").Get(t.Context(), "shop", metav1.GetOptions{})
+	s.must(err)
+	s.expectNoSecret(keyring.Ring{"password": {Value: string(secret.Data["password"])}, "key": {PrivateKey: string(secret.Data["tls.key"])}}, s.written())
 
 	t.Log("removal goes in reverse order, and spares what is to be kept and what holds data")
 	items["shop_image"] = "shop:1"
@@ -381,4 +386,24 @@ func TestEKSAddonsAndRemoteChartsGoThroughADeployment(t *testing.T) {
 	push()
 	s.fails("cluster/addons/broken/all.yaml:1")
 	s.expectNoWrite(mark)
+}
+
+func TestDirectModeNeedsAChartsHostOnlyOnce(t *testing.T) {
+	t.Parallel()
+	s, dir := newEKSSite(t, "direct-chart"), t.TempDir()
+	host := remotetest.New(t, remotetest.Options{})
+	host.Push("shop", "1.0.0", remotetest.Archive(t, "shop", "1.0.0", shopChart))
+	s.files["addons/shop/addon.yaml"] = "{namespace: shop, chart: {repository: '" + host.Repository + "', name: shop, version: 1.0.0}}"
+	s.save(dir)
+	inputs := []string{"-f", "clusters.yaml", "--directory", "channel"}
+	s.slipway(dir, 0, append([]string{"validate", "--ca-file", host.CAFile}, inputs...)...)
+	host.Down.Store(true)
+	s.slipway(dir, 0, append([]string{"provision"}, inputs...)...)
+	generated, mark := s.secretData("shop", "shop"), s.Calls.Mark()
+
+	s.slipway(dir, 0, append([]string{"plan", "--detailed-exitcode", "--state-dir", t.TempDir()}, inputs...)...)
+	s.slipway(dir, 0, append([]string{"provision", "--state-dir", t.TempDir()}, inputs...)...)
+	if writes := s.writesSince(mark); len(writes) > 0 || s.secretData("shop", "shop") != generated {
+		t.Errorf("from a fresh state folder, there were writes: %v", writes)
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"text/template"
 	"time"
+
+	"github.com/slipway-dev/slipway/shared/base/templatetree"
 )
 
 // execution is one run of one template.
@@ -22,7 +24,7 @@ type execution struct {
 	hashes  map[location]string
 
 	output strings.Builder
-	spans  []span
+	trace  templatetree.Trace
 	// copiedTo is where in the template the last literal text ended.
 	copiedTo int
 	// given holds the answers of wasGiven.
@@ -87,14 +89,14 @@ func (p *pass) execute(e *execution) (File, bool) {
 		e.report(err)
 		return File{}, false
 	}
-	output, template, spans := e.output.String(), e.parsed.text, e.spans
-	file.Text, file.sourceLines = output, sync.OnceValue(func() []int32 { return traceLines(output, template, spans) })
+	output, template, trace := e.output.String(), e.parsed.text, e.trace
+	file.Text, file.sourceLines = output, sync.OnceValue(func() templatetree.Lines { return trace.Lines(output, template) })
 	return file, true
 }
 
 func (e *execution) run() error {
 	e.output.Reset()
-	e.spans, e.copiedTo = nil, 0
+	e.trace, e.copiedTo = nil, 0
 	defer func(depth int) { e.depth = depth }(e.depth)
 	functions := template.FuncMap{loopGuard: e.loop, enterGuard: e.enter, leaveGuard: e.leave}
 	if len(e.parsed.calls) > 0 {
@@ -122,10 +124,8 @@ func (e *execution) Write(text []byte) (int, error) {
 	if err := e.wrote(len(text)); err != nil {
 		return 0, err
 	}
-	if offset, literal := e.parsed.offsets[&text[0]]; literal {
-		if e.copiedTo = offset + len(text); len(e.spans) < maxSpans {
-			e.spans = append(e.spans, span{output: e.output.Len(), template: offset, length: len(text)})
-		}
+	if end, literal := e.trace.Wrote(e.parsed.literals, e.output.Len(), text); literal {
+		e.copiedTo = end
 	} else if err := e.refuseAbsent(string(text)); err != nil {
 		return 0, err
 	}

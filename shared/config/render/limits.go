@@ -23,7 +23,6 @@ const (
 	maxWork = 256 << 20
 
 	maxProblemsInFile = 50
-	maxSpans          = 1_000_000
 )
 
 // maxChannelSize bounds the output of all files together.

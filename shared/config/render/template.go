@@ -11,6 +11,7 @@ import (
 	"text/template/parse"
 
 	"github.com/slipway-dev/slipway/shared/base/suggest"
+	"github.com/slipway-dev/slipway/shared/base/templatetree"
 )
 
 // rootName is what text/template calls every file, which makes its messages easy to take apart.
@@ -21,9 +22,8 @@ type parsed struct {
 	text  string
 	trees map[string]*parse.Tree
 	// calls are the functions that it uses, apart from Go's own.
-	calls map[string]bool
-	// offsets finds each piece of literal text in the template, by the address of its first byte.
-	offsets map[*byte]int
+	calls    map[string]bool
+	literals templatetree.Literals
 	// strings are the quoted texts in its actions.
 	strings  []string
 	problems Problems
@@ -46,7 +46,7 @@ var syntaxError = regexp.MustCompile(`(?s)^template: \(file\):(\d+): (.*?)(?: st
 var misplacedKeyword = regexp.MustCompile(`^(unexpected \{\{|expected end|missing value for (if|range|with))`)
 
 func parseTemplate(text string) *parsed {
-	t := &parsed{text: text, trees: map[string]*parse.Tree{}, calls: map[string]bool{}, offsets: map[*byte]int{}}
+	t := &parsed{text: text, trees: map[string]*parse.Tree{}, calls: map[string]bool{}, literals: templatetree.Literals{}}
 	// A template is not decoded, because each of its bytes may reach the output.
 	if before, _, binary := strings.Cut(text, "\x00"); binary {
 		t.problems = Problems{{Line: 1 + strings.Count(before, "\n"), Message: "has a zero byte, as UTF-16 and binary files do: save it as UTF-8"}}
@@ -64,8 +64,10 @@ func parseTemplate(text string) *parsed {
 		return t
 	}
 	for _, tree := range t.trees {
-		t.visit(tree.Root, 0)
-		tree.Root.Nodes = slices.Concat(guard(enterGuard, tree.Root), tree.Root.Nodes, guard(leaveGuard, tree.Root))
+		if tooDeep := templatetree.Walk(tree.Root, maxNesting, t.visit); tooDeep != nil {
+			t.fail(tooDeep, "blocks are nested more than %d deep: flatten them", maxNesting)
+		}
+		tree.Root.Nodes = slices.Concat(templatetree.Guard(enterGuard, tree.Root), tree.Root.Nodes, templatetree.Guard(leaveGuard, tree.Root))
 	}
 	return t
 }
@@ -88,54 +90,17 @@ func syntaxProblem(err error) Problem {
 }
 
 // visit checks the functions that are called, and puts a guard into each loop.
-func (t *parsed) visit(node parse.Node, depth int) {
+func (t *parsed) visit(node parse.Node, _ int) {
 	switch node := node.(type) {
-	case *parse.ListNode:
-		if node != nil {
-			visitAll(t, node.Nodes, depth)
-		}
-	case *parse.PipeNode:
-		if node != nil {
-			visitAll(t, node.Cmds, depth)
-		}
-	case *parse.CommandNode:
-		visitAll(t, node.Args, depth)
-	case *parse.ActionNode:
-		t.visit(node.Pipe, depth)
-	case *parse.TemplateNode:
-		t.visit(node.Pipe, depth)
-	case *parse.ChainNode:
-		t.visit(node.Node, depth)
-	case *parse.IfNode:
-		t.visitBranch(&node.BranchNode, depth)
-	case *parse.WithNode:
-		t.visitBranch(&node.BranchNode, depth)
 	case *parse.RangeNode:
-		t.visitBranch(&node.BranchNode, depth)
-		node.List.Nodes = append(guard(loopGuard, node), node.List.Nodes...)
+		node.List.Nodes = append(templatetree.Guard(loopGuard, node), node.List.Nodes...)
 	case *parse.IdentifierNode:
 		t.visitCall(node)
 	case *parse.StringNode:
 		t.strings = append(t.strings, node.Text)
 	case *parse.TextNode:
-		if len(node.Text) > 0 {
-			t.offsets[&node.Text[0]] = int(node.Pos)
-		}
+		t.literals.Add(node)
 	}
-}
-
-func visitAll[N parse.Node](t *parsed, nodes []N, depth int) {
-	for _, node := range nodes {
-		t.visit(node, depth)
-	}
-}
-
-func (t *parsed) visitBranch(branch *parse.BranchNode, depth int) {
-	if depth >= maxNesting {
-		t.fail(branch, "blocks are nested more than %d deep: flatten them", maxNesting)
-		return
-	}
-	visitAll(t, []parse.Node{branch.Pipe, branch.List, branch.ElseList}, depth+1)
 }
 
 func (t *parsed) visitCall(call *parse.IdentifierNode) {
@@ -159,11 +124,3 @@ func (t *parsed) fail(node parse.Node, format string, args ...any) {
 }
 
 func functionNames() []string { return slices.Sorted(maps.Keys(new(execution).functions())) }
-
-// guard is an action that calls one of the functions that enforce the limits, and prints nothing.
-func guard(name string, at parse.Node) []parse.Node {
-	pos := at.Position()
-	command := &parse.CommandNode{NodeType: parse.NodeCommand, Pos: pos, Args: []parse.Node{parse.NewIdentifier(name).SetPos(pos)}}
-	pipe := &parse.PipeNode{NodeType: parse.NodePipe, Pos: pos, Cmds: []*parse.CommandNode{command}}
-	return []parse.Node{&parse.ActionNode{NodeType: parse.NodeAction, Pos: pos, Pipe: pipe}}
-}

@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -12,6 +11,8 @@ import (
 	"time"
 
 	"helm.sh/helm/v4/pkg/chart/common"
+
+	"github.com/slipway-dev/slipway/shared/base/templatetree"
 )
 
 // execution runs all the templates of a chart once, as Helm's engine would.
@@ -70,7 +71,7 @@ func (c *Chart) execute(ctx context.Context, in Input, instances []instance, g *
 	for _, file := range files {
 		scope := file.owner.scope
 		scope["Template"] = common.Values{"Name": file.name, "BasePath": file.owner.ChartFullPath() + "/templates"}
-		file.output = output{execution: e, offsets: file.parsed.offsets}
+		file.output = output{execution: e, literals: file.parsed.literals}
 		e.current = file
 		g.startFile(file.name)
 		if err := e.set.ExecuteTemplate(&file.output, file.name, scope); err != nil {
@@ -193,50 +194,20 @@ func (e *execution) tpl(text string, data any) (string, error) {
 type output struct {
 	execution *execution
 	text      []byte
-	offsets   map[*byte]int
-	spans     []span
+	literals  templatetree.Literals
+	trace     templatetree.Trace
 }
-
-// span is literal text, by its offsets in the output and in the template.
-type span struct{ output, template, length int }
 
 func (o *output) Write(piece []byte) (int, error) {
 	if len(o.text)+len(piece) > maxSize {
 		return 0, spoken(fmt.Sprintf("renders to more than %d MiB: look for a runaway range", maxSize>>20))
 	}
-	if len(piece) > 0 && len(o.spans) < maxActions {
-		if offset, literal := o.offsets[&piece[0]]; literal {
-			o.spans = append(o.spans, span{len(o.text), offset, len(piece)})
-		}
-	}
+	o.trace.Wrote(o.literals, len(o.text), piece)
 	o.text = append(o.text, piece...)
 	return len(piece), o.execution.spend(len(piece))
 }
 
 // sourceLines returns a function that gives the template's line for a line of its output.
 func (f *templateFile) sourceLines() func(line int) int {
-	starts, sourceStarts := lineStarts(f.output.text), lineStarts([]byte(f.parsed.text))
-	return func(line int) int {
-		offset := starts[min(max(line, 1), len(starts))-1]
-		n, exact := slices.BinarySearchFunc(f.spans, offset, func(s span, offset int) int { return s.output - offset })
-		if !exact {
-			n--
-		}
-		if n < 0 {
-			return 1
-		}
-		s := f.spans[n]
-		line, _ = slices.BinarySearch(sourceStarts, s.template+min(offset-s.output, s.length)+1)
-		return line
-	}
-}
-
-func lineStarts(text []byte) []int {
-	starts := []int{0}
-	for line := range bytes.Lines(text) {
-		if line[len(line)-1] == '\n' {
-			starts = append(starts, starts[len(starts)-1]+len(line))
-		}
-	}
-	return starts
+	return f.trace.Lines(string(f.output.text), f.parsed.text).Of
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"text/template/parse"
+
+	"github.com/slipway-dev/slipway/shared/base/templatetree"
 )
 
 // Templates cannot call the guards themselves: no such functions are known when a file is parsed.
@@ -24,10 +26,9 @@ var goBuiltins = strings.Fields("and or not call index slice len eq ne lt le gt 
 type parsed struct {
 	trees map[string]*parse.Tree
 	// calls are the functions that it uses, apart from goBuiltins.
-	calls map[string]bool
-	// offsets finds each piece of literal text in text, by the address of its first byte.
-	offsets map[*byte]int
-	text    string
+	calls    map[string]bool
+	literals templatetree.Literals
+	text     string
 
 	deepest int
 	err     *syntaxError
@@ -47,7 +48,7 @@ func parseTemplate(name, text string) (*parsed, *syntaxError) {
 	if strings.Count(text, "{{") > maxActions {
 		return nil, &syntaxError{message: fmt.Sprintf("has more than %d actions", maxActions)}
 	}
-	t := &parsed{trees: map[string]*parse.Tree{}, calls: map[string]bool{}, offsets: map[*byte]int{}, text: text}
+	t := &parsed{trees: map[string]*parse.Tree{}, calls: map[string]bool{}, literals: templatetree.Literals{}, text: text}
 	tree := parse.New(name)
 	tree.Mode = parse.SkipFuncCheck
 	if _, err := tree.Parse(text, "", "", t.trees); err != nil {
@@ -62,7 +63,9 @@ func parseTemplate(name, text string) (*parsed, *syntaxError) {
 		// An empty definition replaces no other, so it has to stay empty.
 		if root := tree.Root; !parse.IsEmptyTree(root) {
 			t.deepest = 0
-			t.visit(root, 0)
+			if tooDeep := templatetree.Walk(root, maxNesting, t.visit); tooDeep != nil {
+				t.fail(tooDeep, "blocks and brackets are nested more than %d deep", maxNesting)
+			}
 			root.Nodes = slices.Concat(guard(enterGuard, root, t.deepest), root.Nodes, guard(leaveGuard, root, t.deepest))
 		}
 	}
@@ -70,34 +73,15 @@ func parseTemplate(name, text string) (*parsed, *syntaxError) {
 }
 
 func (t *parsed) visit(node parse.Node, depth int) {
-	if t.deepest = max(t.deepest, depth); depth > maxNesting {
-		t.fail(node, "blocks and brackets are nested more than %d deep", maxNesting)
-		return
-	}
+	t.deepest = max(t.deepest, depth)
 	switch node := node.(type) {
-	case *parse.ListNode:
-		visitAll(t, node.Nodes, depth)
 	case *parse.PipeNode:
-		visitAll(t, node.Cmds, depth+1)
 		guardComparisons(node)
-	case *parse.CommandNode:
-		visitAll(t, node.Args, depth)
 	case *parse.ActionNode:
-		if t.visit(node.Pipe, depth); len(node.Pipe.Decl) == 0 {
-			node.Pipe.Cmds = append(node.Pipe.Cmds, command(valueGuard, node))
+		if len(node.Pipe.Decl) == 0 {
+			node.Pipe.Cmds = append(node.Pipe.Cmds, templatetree.Call(valueGuard, node))
 		}
-	case *parse.TemplateNode:
-		if node.Pipe != nil {
-			t.visit(node.Pipe, depth)
-		}
-	case *parse.ChainNode:
-		t.visit(node.Node, depth)
-	case *parse.IfNode:
-		t.visitBranch(&node.BranchNode, depth)
-	case *parse.WithNode:
-		t.visitBranch(&node.BranchNode, depth)
 	case *parse.RangeNode:
-		t.visitBranch(&node.BranchNode, depth)
 		node.List.Nodes = append(guard(loopGuard, node, 0), node.List.Nodes...)
 	case *parse.IdentifierNode:
 		if _, known := library()[node.Ident]; known {
@@ -106,23 +90,7 @@ func (t *parsed) visit(node parse.Node, depth int) {
 			t.fail(node, "function %q not defined", node.Ident)
 		}
 	case *parse.TextNode:
-		if len(node.Text) > 0 {
-			t.offsets[&node.Text[0]] = int(node.Pos)
-		}
-	}
-}
-
-func visitAll[N parse.Node](t *parsed, nodes []N, depth int) {
-	for _, node := range nodes {
-		t.visit(node, depth)
-	}
-}
-
-func (t *parsed) visitBranch(branch *parse.BranchNode, depth int) {
-	t.visit(branch.Pipe, depth)
-	t.visit(branch.List, depth+1)
-	if branch.ElseList != nil {
-		t.visit(branch.ElseList, depth+1)
+		t.literals.Add(node)
 	}
 }
 
@@ -147,11 +115,11 @@ func guardComparisons(pipe *parse.PipeNode) {
 		}
 		for n, arg := range args {
 			if n > 0 && !isLiteral(arg) {
-				args[n] = pipeOf(command(valueGuard, arg, arg))
+				args[n] = templatetree.Pipe(templatetree.Call(valueGuard, arg, arg))
 			}
 		}
 		if i > 0 {
-			pipe.Cmds = slices.Insert(pipe.Cmds, i, command(valueGuard, name))
+			pipe.Cmds = slices.Insert(pipe.Cmds, i, templatetree.Call(valueGuard, name))
 		}
 	}
 }
@@ -159,14 +127,5 @@ func guardComparisons(pipe *parse.PipeNode) {
 // guard is an action that prints nothing.
 func guard(name string, at parse.Node, nesting int) []parse.Node {
 	number := &parse.NumberNode{NodeType: parse.NodeNumber, Pos: at.Position(), IsInt: true, Int64: int64(nesting), Text: strconv.Itoa(nesting)}
-	return []parse.Node{&parse.ActionNode{NodeType: parse.NodeAction, Pos: at.Position(), Pipe: pipeOf(command(name, at, number))}}
-}
-
-func command(name string, at parse.Node, args ...parse.Node) *parse.CommandNode {
-	function := parse.NewIdentifier(name).SetPos(at.Position())
-	return &parse.CommandNode{NodeType: parse.NodeCommand, Pos: at.Position(), Args: append([]parse.Node{function}, args...)}
-}
-
-func pipeOf(command *parse.CommandNode) *parse.PipeNode {
-	return &parse.PipeNode{NodeType: parse.NodePipe, Pos: command.Pos, Cmds: []*parse.CommandNode{command}}
+	return templatetree.Guard(name, at, number)
 }

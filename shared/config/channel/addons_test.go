@@ -165,3 +165,25 @@ func TestAReferenceCannotBePublishedWithOtherContentOnAnyChannel(t *testing.T) {
 		t.Errorf("got %v, %v, %v", first, same, moved)
 	}
 }
+
+func TestTheFirstCopyIsReplacedOnlyIfItIsLost(t *testing.T) {
+	const ref = "oci://a/b:1"
+	copies := Copies{Table: &store.Memory{}, Blobs: &blob.Memory{}}
+	keep := func(text, want string) {
+		t.Helper()
+		must(0, copies.Keep(t.Context(), ref, &Copy{Digest: "one", Path: "b", Content: must(Pack(map[string][]byte{"b": []byte(text)}))}))
+		if got := textsOf(t, must(must(copies.Find(t.Context(), ref)).Content.Files(t.Context())))["b"]; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	keep("first", "first")
+	keep("other", "first")
+	copies.Blobs = &blob.Memory{}
+	keep("fetched again", "fetched again")
+
+	must(0, FirstCopies.Set(t.Context(), copies.Table, blob.Digest([]byte(ref)), Copy{Digest: "one"}))
+	if _, err := copies.Find(t.Context(), ref); err == nil || !strings.Contains(err.Error(), "damaged") {
+		t.Errorf("an entry without content gave %v", err)
+	}
+	keep("repaired", "repaired")
+}

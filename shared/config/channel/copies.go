@@ -3,6 +3,7 @@ package channel
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/slipway-dev/slipway/shared/base/blob"
 	"github.com/slipway-dev/slipway/shared/base/fault"
@@ -47,6 +48,8 @@ func (c Copies) Find(ctx context.Context, ref string) (*Copy, error) {
 	first, version, err := FirstCopies.Get(ctx, c.Table, blob.Digest([]byte(ref)))
 	if err != nil || version == 0 {
 		return nil, err
+	} else if !first.Content.wellFormed() {
+		return nil, fault.Invalid(badChannel, "the stored entry for the copy of %s is damaged: restore it", ref)
 	}
 	first.Content.In(c.Blobs)
 	return &first, nil
@@ -61,8 +64,26 @@ func (c Copies) Keep(ctx context.Context, ref string, copied *Copy) error {
 		if first.Digest != "" && first.Digest != copied.Digest {
 			return fault.Invalid(badChannel, "%s was %s when it was first stored, and is %s in this snapshot: push again to keep the first, or name the digest that you want", ref, first.Digest, copied.Digest)
 		}
-		*first = *copied
-		return nil
+		stands, err := c.stands(ctx, first, copied)
+		if err == nil && !stands {
+			*first = *copied
+		}
+		return err
 	})
 	return err
+}
+
+// stands reports whether the first copy stays, as it does unless it is lost. That the next one has its digest is only the sender's word.
+func (c Copies) stands(ctx context.Context, first, next *Copy) (bool, error) {
+	if !first.Content.wellFormed() {
+		return false, nil
+	} else if first.Content.Size == next.Content.Size && slices.Equal(first.Content.Parts, next.Content.Parts) {
+		return true, nil
+	}
+	first.Content.In(c.Blobs)
+	_, err := first.Content.Files(ctx)
+	if err != nil && fault.Classify(err).Kind == fault.KindInvalid {
+		return false, nil
+	}
+	return true, err
 }

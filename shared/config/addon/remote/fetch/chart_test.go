@@ -190,3 +190,15 @@ func TestHelmGetsTheSameArchiveAndItsLoginsAreUsed(t *testing.T) {
 		f.gives(chart, archive)
 	})
 }
+
+func TestAnIndexThatLeadsToARegistryGetsTheTagOrDigestThatItNames(t *testing.T) {
+	f := newFixture(t, remotetest.Options{})
+	archive := remotetest.Archive(t, "web", "1.0.0", nil)
+	digest := f.Push("web", "v1.0.0+2", archive)
+	f.publish("1.0.0", "other")
+	for _, end := range []string{":v1.0.0_2", ":1.0.0@" + digest, "@" + digest} {
+		f.Put("/charts/index.yaml", []byte("entries: {web: [{version: 1.0.0, urls: ['"+f.OCI+"/web"+end+"']}]}"))
+		f.cache = newCopies()
+		f.gives(addon.Chart{Repository: f.Repository, Name: "web", Version: "1.0.0"}, archive)
+	}
+}

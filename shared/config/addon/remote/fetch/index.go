@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -77,8 +78,10 @@ func (c indexedChart) archive(ctx context.Context, listed release) ([]byte, erro
 	}
 	// A repository that has moved to a registry may keep its index.
 	folder, tagged := path.Split(address.Path)
-	name, _, _ := strings.Cut(tagged, ":")
-	ref, err := remote.ParseChart(addon.Chart{Repository: "oci://" + address.Host + folder, Name: name, Version: listed.Version})
+	tagged, digest, _ := strings.Cut(tagged, "@")
+	name, tag, _ := strings.Cut(tagged, ":")
+	version := strings.TrimSuffix(cmp.Or(strings.ReplaceAll(tag, "_", "+"), listed.Version)+"@"+digest, "@")
+	ref, err := remote.ParseChart(addon.Chart{Repository: "oci://" + address.Host + folder, Name: name, Version: version})
 	if err != nil {
 		return nil, err
 	}

@@ -7,10 +7,13 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 )
 
 // Hidden stands where a secret was.
@@ -57,9 +60,33 @@ func (m *Masker) Add(value string) {
 // AddLikely adds the items whose names say that they are secret, encrypted or not.
 func (m *Masker) AddLikely(items map[string]string) {
 	for name, value := range items {
+		if _, err := cluster.ParseReference(value); err == nil && cluster.IsReference(value) {
+			continue // It is only an address, which warnings must be able to give.
+		}
 		words := strings.Split(strings.TrimSuffix(name, "_decompressed"), "_")
 		if slices.Contains([]string{"key", "token", "password", "secret"}, words[len(words)-1]) && len(value) >= 2*shortestPart {
 			m.Add(value)
+		}
+	}
+}
+
+var secretMember = regexp.MustCompile(`(?i)(key|token|password|secret)$`)
+
+// addMembers adds the strings in a secret that is JSON, since in YAML it becomes a map whose members travel alone.
+// Short ones count only by their names, or a database's engine or user would be hidden wherever that word stands.
+func (m *Masker) addMembers(name string, value any) {
+	switch value := value.(type) {
+	case string:
+		if len(value) >= 2*shortestPart || secretMember.MatchString(name) {
+			m.Add(value)
+		}
+	case []any:
+		for _, element := range value {
+			m.addMembers(name, element)
+		}
+	case map[string]any:
+		for key, member := range value {
+			m.addMembers(key, member)
 		}
 	}
 }

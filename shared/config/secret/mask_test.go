@@ -42,3 +42,11 @@ func TestOnlyItemsThatLookSecretAreHiddenByName(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAReferenceIsNotItselfHiddenByItsItemsName(t *testing.T) {
+	var masker Masker
+	masker.AddLikely(map[string]string{"db_password": "aws:ssm:/slipway/items/db", "api_token": "aws:ssm:pasted by mistake"})
+	if got, want := masker.Text("aws:ssm:/slipway/items/db, aws:ssm:pasted by mistake"), "aws:ssm:/slipway/items/db, ***"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -61,6 +61,9 @@ func (r *Resolver) Resolve(ctx context.Context, ref cluster.Reference) (string, 
 	}
 	value, err := found.valueOf(ref)
 	r.Masker.Add(value)
+	if tree := any(nil); json.Unmarshal([]byte(value), &tree) == nil {
+		r.Masker.addMembers(ref.Key, tree)
+	}
 	return value, err
 }
 

@@ -170,3 +170,14 @@ func TestAClusterRefersToAHundredSourcesAtMost(t *testing.T) {
 	}
 	a.expectError(r, "aws:ssm:/many/100", secret.ReasonUnreadable, "may refer to 100")
 }
+
+func TestTheMembersOfASecretThatIsReadWholeAreMasked(t *testing.T) {
+	const whole = `{"engine": "postgres", "password": "hunter2", "replicas": [{"url": "db://app:letmein@replica"}]}`
+	a := newAccount(t)
+	a.put("aws:secretsmanager:db", whole)
+	r := a.resolver(nil)
+	a.expect(r, "aws:secretsmanager:db", whole)
+	if got, want := r.Masker.Text("postgres refused hunter2 and db://app:letmein@replica"), "postgres refused *** and ***"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

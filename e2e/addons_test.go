@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/calllog"
 	"github.com/slipway-dev/slipway/shared/config/addon/remote/remotetest"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/model/cluster"
 	"github.com/slipway-dev/slipway/shared/model/keyring"
 	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
@@ -380,12 +381,24 @@ func TestEKSAddonsAndRemoteChartsGoThroughADeployment(t *testing.T) {
 		t.Errorf("CoreDNS has %s; add-ons (-want +got):\n%s", *dns.Addon.ConfigurationValues, diff)
 	}
 
+	t.Log("the drift check names one that was configured by hand")
+	s.checkDrift(cluster.False)
+	_, err = client.UpdateAddon(t.Context(), &eks.UpdateAddonInput{ClusterName: &s.record.Alias, AddonName: new("coredns"), ConfigurationValues: new(`{"replicaCount":9}`)})
+	s.must(err)
+	s.checkDrift(cluster.True, "a run would change", "dns")
+
 	t.Log("a broken add-on changes nothing")
 	mark = s.Calls.Mark()
 	s.files["addons/dns/values.yaml"], s.files["addons/broken/addon.yaml"], s.files["addons/broken/all.yaml"] = "replicaCount: 4", "files: {path: .}", "kind: ["
 	push()
 	s.fails("cluster/addons/broken/all.yaml:1")
 	s.expectNoWrite(mark)
+
+	t.Log("no add-on, not even the broken one, holds up the cluster's end")
+	s.record.LifecycleStatus = cluster.DecommissionRequested
+	s.write()
+	s.equal("the outcome", s.succeeds().Reason, "Decommissioned")
+	s.expectStacks()
 }
 
 func TestDirectModeNeedsAChartsHostOnlyOnce(t *testing.T) {

@@ -74,7 +74,10 @@ func (s *site) checkDrift(status cluster.ConditionStatus, fragments ...string) {
 
 func TestApprovalAndDriftThroughADeployment(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "consent").withDials()
+	s := newSite(t, "consent").withDials().withShop()
+	s.files["addons/shop/chart/templates/token.yaml"] = `{{ if eq .Values.image "shop:2" }}
+{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {token: {{ randAlphaNum 24 | quote }}}}
+{{ end }}`
 	dir, items, ctx, told := t.TempDir(), s.record.ConfigItems, t.Context(), s.listen()
 	items["slipway_require_approval"] = "destructive"
 	s.record.NodePools = append(s.record.NodePools, cluster.NodePool{
@@ -86,7 +89,9 @@ func TestApprovalAndDriftThroughADeployment(t *testing.T) {
 	s.checkDrift(cluster.False)
 	configMaps := s.kube().CoreV1().ConfigMaps(examples.Workload)
 	s.must(configMaps.Delete(ctx, "map-0", metav1.DeleteOptions{}))
-	s.checkDrift(cluster.True, "a run would change ConfigMap hello/map-0")
+	kubectl, generated := s.kubectl(), s.secretData("shop", "shop")
+	kubectl("", "-n", "shop", "patch", "configmap/surroundings", `--patch={"data":{"carts":"by hand"}}`)
+	s.checkDrift(cluster.True, "a run would change", "ConfigMap hello/map-0", "ConfigMap shop/surroundings")
 	s.checkDrift(cluster.True)
 	if news := told(); strings.Count(news, "Outcome: drifted") != 1 || s.overview().Due {
 		t.Errorf("a run is due, or people were told: %s", news)
@@ -94,6 +99,7 @@ func TestApprovalAndDriftThroughADeployment(t *testing.T) {
 	items["slipway_drift_repair"] = "true"
 	s.write()
 	s.succeeds()
+	s.equal("the edited field", kubectl("", "-n", "shop", "get", "configmap/surroundings", "--output=jsonpath={.data.carts}"), "true")
 	s.must(configMaps.Delete(ctx, "map-0", metav1.DeleteOptions{}))
 	scaling := autoscaling.NewFromConfig(s.aws)
 	groups, err := scaling.DescribeAutoScalingGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{})
@@ -122,10 +128,10 @@ func TestApprovalAndDriftThroughADeployment(t *testing.T) {
 	s.contains(told(), "Outcome: awaiting-approval", "slipway approve consent --digest "+first.Digest)
 
 	t.Log("a newer revision voids the plan")
-	items["slipway_require_approval"], items["space"] = "destructive", "false"
+	items["slipway_require_approval"], items["space"], items["shop_image"] = "destructive", "false", "shop:2"
 	s.record.NodePools = s.record.NodePools[:2]
 	s.write()
-	second := s.awaitsApproval("! DELETE Namespace scratch", "pool spare has left the record")
+	second := s.awaitsApproval("! DELETE Namespace scratch", "pool spare has left the record", "Job shop/migrate", "pre-upgrade hook", "create Secret shop/token")
 	_, refusal := s.slipway(dir, 1, "approve", "consent", "--digest", first.Digest)
 	s.contains(refusal, second.Digest)
 	_, refusal = s.slipway(dir, 1, "approve", "consent")
@@ -134,6 +140,8 @@ func TestApprovalAndDriftThroughADeployment(t *testing.T) {
 	out, _ := s.slipway(dir, 0, append(approve, "--dry-run")...)
 	s.contains(out, "! DELETE Namespace scratch", "changed nothing")
 	s.awaitsApproval()
+	upgrade := []string{"jobs/migrate", "secrets/token", "deployments/shop", "jobs/announce"}
+	s.expectWrites(mark, upgrade)
 
 	t.Log("approval consents to the prune, and holds for what remains after a failure")
 	undo := s.Cloud.Inject(cloud.Rule{Account: s.account, Action: "DeleteStack", Fail: cloud.Denied})
@@ -148,6 +156,10 @@ func TestApprovalAndDriftThroughADeployment(t *testing.T) {
 	s.succeeds()
 	if given := s.overview().State.Review.Approved; given.Plan.Digest != second.Digest || given.By != approver || !given.Spent {
 		t.Errorf("the approval is recorded as %+v", given)
+	}
+	s.expectWrites(mark, upgrade, "delete jobs/migrate", "patch jobs/migrate", "patch secrets/token", "patch deployments/shop", "delete jobs/announce", "patch jobs/announce")
+	if s.secretData("shop", "shop") != generated {
+		t.Error("the generated values have changed")
 	}
 
 	t.Log("decommissioning")

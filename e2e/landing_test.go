@@ -191,26 +191,32 @@ func TestAWithdrawnTeardownLeavesNothingStoppedOrDeleted(t *testing.T) {
 	s := newSite(t, "withdrawn").small()
 	inChannel := strings.NewReplacer("default", drain.SystemNamespace, "  replicas: 1\n", "").Replace(unbudgeted("dns", 1, ""))
 	s.files["manifests/dns/dns.yaml"] = inChannel
+	s.putFiles("addons/balancers", map[string]string{
+		"addon.yaml": "{namespace: balancers, files: {path: .}}",
+		"all.yaml": `{apiVersion: apps/v1, kind: Deployment, metadata: {name: controller, labels: &labels {app.kubernetes.io/name: aws-load-balancer-controller}},
+  spec: {replicas: 1, selector: {matchLabels: *labels}, template: {metadata: {labels: *labels}, spec: {containers: [{name: main, image: main}]}}}}`,
+	})
 	s.create()
 	kubectl := s.kubectl()
 	kubectl(strings.ReplaceAll(unbudgeted("theirs", 2, ""), "default", drain.SystemNamespace)+
 		"---\n{apiVersion: v1, kind: Service, metadata: {name: shop, annotations: {mine: kept}}, spec: {type: LoadBalancer, ports: [{port: 80}]}}", "apply", "-f", "-")
 	replicas := func() string {
-		return kubectl("", "get", "--namespace=kube-system", "deployment/dns", "deployment/theirs", "--output=jsonpath={.items[*].spec.replicas}")
+		return kubectl("", "get", "--namespace=kube-system", "deployment/dns", "deployment/theirs", "--output=jsonpath={.items[*].spec.replicas}") +
+			kubectl("", "get", "--namespace=balancers", "deployment/controller", "--output=jsonpath=, {.spec.replicas}")
 	}
 
 	allow := s.Cloud.Inject(cloud.Rule{Account: s.account, Action: "DeleteStack", Fail: cloud.Denied})
 	s.record.LifecycleStatus = cluster.DecommissionRequested
 	s.write()
 	s.fails("DeleteStack")
-	s.equal("the replicas", replicas(), "0 0")
+	s.equal("the replicas", replicas(), "0 0, 0")
 	allow()
 
 	s.record.LifecycleStatus = cluster.Ready
 	_, err := s.registry.Put(t.Context(), s.record, registry.Options{Revive: true})
 	s.must(err)
 	s.succeeds()
-	s.equal("the replicas", replicas(), "1 2")
+	s.equal("the replicas", replicas(), "1 2, 1")
 	s.equal("the Service", kubectl("", "get", "service/shop", "--output=jsonpath={.spec.type} {.metadata.annotations.mine}"), "LoadBalancer kept")
 	s.equal("the copies", kubectl("", "get", "secrets", "--namespace=kube-system", "--selector=slipway.dev/deleted-by-teardown", "--output=name"), "")
 }

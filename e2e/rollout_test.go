@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/examples"
 	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/sandbox/sandboxtest"
+	"github.com/slipway-dev/slipway/shared/cloud/health"
 	"github.com/slipway-dev/slipway/shared/fleet/api"
 	"github.com/slipway-dev/slipway/shared/fleet/rollout"
 	"github.com/slipway-dev/slipway/shared/model/workflow"
@@ -46,6 +48,10 @@ func TestABadCommitStopsAtTheTrialClusterAndItsFixReachesAll(t *testing.T) {
 	})
 	trial.must(err)
 	trial.files[rollout.PolicyFile] = "alarms: [errors]\nwaves: [{name: trial, count: 1, soak: 1h}]\n"
+	trial.putFiles("addons/web", map[string]string{
+		"addon.yaml": "chart: {path: chart}", "chart/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}",
+		"chart/templates/web.yaml": unbudgeted("web", 0, ""),
+	})
 	commit(trial.record.ConfigItems[examples.ImageItem])
 	trial.push()
 	for _, s := range []*site{trial, production} {
@@ -99,4 +105,21 @@ func TestABadCommitStopsAtTheTrialClusterAndItsFixReachesAll(t *testing.T) {
 	trial.rolloutIs(rollout.Finished)
 	trial.expectNodes(2, nextImage)
 	production.expectNodes(2, nextImage)
+
+	t.Log("a commit that only makes a chart crash halts at the trial too")
+	crashing := func(name string) string {
+		return strings.Replace(unbudgeted(name, 1, ""), "start-after: 2s", `exit-code: "1"`, 1)
+	}
+	trial.kubectl()(crashing("theirs"), "apply", "-f", "-")
+	mark = trial.Calls.Mark()
+	trial.files["addons/web/chart/templates/web.yaml"] = crashing("web")
+	trial.push()
+	trial.contains(trial.rolloutIs(rollout.Halted).Message, "canary")
+	trial.fails("add-on web", "CrashLoopBackOff")
+	production.expectNoWrite(mark)
+
+	t.Log("a soak looks at an add-on's workloads in any namespace, and not at those of tenants")
+	troubles, err := health.Troubles(t.Context(), trial.kube())
+	trial.must(err)
+	trial.equal("the troubles", strings.Join(troubles, "; "), "Deployment default/web is not available")
 }

@@ -187,7 +187,7 @@ func setOf(name string) string {
 	if name == build.Manifests {
 		return deliver.SetName
 	}
-	return "addon-" + name
+	return applier.AddonSetPrefix + name
 }
 
 // Elsewhere is applier.Options.Elsewhere for an add-on, or for build.Manifests. It builds the whole channel, but only when it is first asked.

@@ -10,11 +10,13 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/scripted"
 	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
 	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/deployment"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/engine/cleanup"
 	"github.com/slipway-dev/slipway/shared/engine/roll"
+	"github.com/slipway-dev/slipway/shared/engine/roll/rolltest"
 	"github.com/slipway-dev/slipway/shared/engine/run"
 	"github.com/slipway-dev/slipway/shared/engine/step"
 	"github.com/slipway-dev/slipway/shared/model/cluster"
@@ -68,6 +70,9 @@ func (r *rig) deploy() deployed {
 		CriticalityLevel: 1, LifecycleStatus: cluster.Ready, ConfigItems: r.items,
 	}
 	for _, g := range r.groups {
+		if g.Managed {
+			record.Provider = cluster.ProviderEKS
+		}
 		record.NodePools = append(record.NodePools, cluster.NodePool{Name: g.Pool, Profile: "worker", InstanceTypes: []string{"m5.large"}, DiscountStrategy: "none", MaxSize: int64(g.Max)})
 	}
 	_, err = deployment.Registry.Put(r.ctx, record, registry.Options{})
@@ -86,6 +91,8 @@ func (r *rig) step(ctx context.Context, function workflow.Function, invocation *
 		return progress.Done("pinned"), invocation.Update(ctx, func(known *state.Cluster) { known.Lock.Pin = "pin" })
 	case workflow.RollNodes:
 		return session.Advance(ctx, w, roll.Task{Goal: roll.Replace})
+	case workflow.Cleanup:
+		return progress.Done("done"), session.WarnOfOutdated(ctx)
 	case workflow.Tidy:
 		result, settled, err := session.Restore(ctx, w, true)
 		if settled {
@@ -173,6 +180,16 @@ func TestThroughTheWorkflow(t *testing.T) {
 			t.Errorf("%d events in %d children would have fitted one execution", events, children)
 		}
 		r.mustBeCleanedUp()
+	})
+	simulate(t, "the status counts the nodes that EKS has left outdated", func(t *testing.T, r *rig) {
+		managed := func(g *rolltest.Group) { g.Managed = true }
+		r.outdated(nodegroup.Group{Name: "left", Size: size(3, 3, 3)}, managed).Members[0].Template.Version = "2"
+		r.outdated(nodegroup.Group{Name: "current", Size: size(1, 1, 1)}, managed).Version = 1
+		d := r.deploy()
+		want := []string{"pool left is left with 2 outdated nodes (launch template version 1, not 2): EKS replaces them with the next change of the pool's launch template or version"}
+		if ended := d.finish(); ended.Status != runner.Succeeded || !slices.Equal(d.state().Status.Warnings, want) {
+			t.Errorf("the run ended as %+v, with the warnings %q", ended, d.state().Status.Warnings)
+		}
 	})
 	simulate(t, "a failed trial is cleaned up, and its cause is the run's", func(t *testing.T, r *rig) {
 		r.workers(3)

@@ -4,12 +4,16 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // This file is about the sets of one channel, which come, go and hand objects to each other.
+
+// AddonSetPrefix and an add-on's name make the name of its set.
+const AddonSetPrefix = "addon-"
 
 // holderOf names the other set that has applied an item and still wants it, or returns "".
 func (p *pass) holderOf(it *item) string {
@@ -32,6 +36,12 @@ func (p *pass) dropInventory(ctx context.Context) error {
 		return fmt.Errorf("deleting the inventory, %s: %w", p.inventory.ID, err)
 	}
 	return nil
+}
+
+// IsOfAddon reports whether an add-on has applied the object, be it one of the channel or of EKS.
+func IsOfAddon(group, kind string, object metav1.Object) bool {
+	id := ID{Group: group, Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+	return strings.HasPrefix(SetOf(id, object.GetAnnotations()), AddonSetPrefix) || IsOfEKS(object)
 }
 
 // IsOfEKS reports whether EKS has applied the object, as it does those of its add-ons.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -20,11 +21,15 @@ import (
 // stoppedLabel holds the replicas that a Deployment had.
 const stoppedLabel = "slipway.dev/stopped-replicas"
 
+// awsControllers make AWS resources, and their charts may be given any namespace. These are their labels app.kubernetes.io/name.
+// Other add-ons keep running: one may be a webhook, without which no Deployment could be scaled down or up again.
+var awsControllers = []string{"karpenter", "aws-load-balancer-controller", "aws-cluster-autoscaler", "aws-ebs-csi-driver"}
+
 // StopControllers scales to zero what could make AWS resources again. Scaling is no eviction, so no budget delays it.
 func StopControllers(ctx context.Context, api kubernetes.Interface) (stopped int, err error) {
 	var firstProblem error
 	err = kube.Each(ctx, api.AppsV1().Deployments("").List, func(deployment *appsv1.Deployment) {
-		controller := deployment.Namespace == metav1.NamespaceSystem || deployment.Labels["app.kubernetes.io/name"] == "karpenter"
+		controller := deployment.Namespace == metav1.NamespaceSystem || slices.Contains(awsControllers, deployment.Labels["app.kubernetes.io/name"])
 		if !controller || deployment.Spec.Replicas == nil || *deployment.Spec.Replicas == 0 {
 			return
 		}

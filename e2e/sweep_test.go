@@ -31,7 +31,9 @@ func TestTheSweepFreesTheLockOfAnExecutionThatWasStopped(t *testing.T) {
 		}
 		return nil
 	})
-	if !slices.ContainsFunc(s.Calls.Since(mark).Writes(), func(call calllog.Call) bool { return call.Function == string(workflow.Sweep) && call.Service == "dynamodb" }) {
+	if !slices.ContainsFunc(s.Calls.Since(mark).Writes(), func(call calllog.Call) bool {
+		return call.Function == string(workflow.Sweep) && call.Service == "dynamodb"
+	}) {
 		t.Error("it was not the sweep that freed the lock")
 	}
 	s.runAgain()

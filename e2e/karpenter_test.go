@@ -208,8 +208,9 @@ func TestAnEKSClusterAndAKarpenterPoolAreCreatedUpdatedAndRemoved(t *testing.T) 
 	batch[examples.ImageItem], batch["slipway_join_timeout"] = badImage, "5s"
 	s.write()
 	s.fails("slipway_join_timeout", "the trial node")
-	s.equal("cordons and marks", kubectl("", "get", "nodes", "--selector=team=batch",
-		`--output=jsonpath={.items[*].spec.unschedulable}{.items[*].metadata.annotations.slipway\.dev/roll}{.items[*].metadata.annotations.karpenter\.sh/do-not-disrupt}`), "")
+	s.equal("cordons, taints and shields", kubectl("", "get", "nodes", "--selector=team=batch,slipway.dev/shielded",
+		`--output=jsonpath={.items[*].spec.unschedulable}{.items[*].spec.taints[*].key} {.items[*].metadata.annotations.karpenter\.sh/do-not-disrupt}`), "batch true")
+	s.contains(strings.Join(s.overview().State.Status.Warnings, "\n"), "Karpenter is kept from replacing 1 node", "kubectl annotate nodes -l slipway.dev/shielded karpenter.sh/do-not-disrupt-")
 	if _, kept := s.instances()[old[0]]; !kept {
 		t.Errorf("instance %s is gone", old[0])
 	}
@@ -220,6 +221,7 @@ func TestAnEKSClusterAndAKarpenterPoolAreCreatedUpdatedAndRemoved(t *testing.T) 
 	s.write()
 	s.succeeds()
 	s.expectNodes(3, nextImage)
+	s.equal("shielded nodes", kubectl("", "get", "nodes", "--selector=slipway.dev/shielded", "--output=name"), "")
 
 	t.Log("a pool that leaves the record is drained into its successor; one that someone else made stays")
 	kubectl("---\n{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: theirs}, spec: {limits: {cpu: 0}}}", "apply", "--validate=false", "-f", "-")

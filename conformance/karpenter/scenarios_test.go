@@ -88,11 +88,34 @@ func TestScenarioAFailedTrialMovesNoPodAndItsCorrectionRollsAtOnce(t *testing.T)
 	})
 }
 
+func TestScenarioKarpenterDoesNotCarryOnARollThatHasFailed(t *testing.T) {
+	onBoth(t, func(s *site) {
+		pool := s.addPool("stopped")
+		s.addPool("witness")
+		s.succeeds()
+		check := s.deploy(map[string]int{"stopped": 1, "witness": 1})
+		old, witness := s.instances("stopped"), s.instances("witness")
+
+		pool["karpenter_cpu_limit"], pool[examples.ImageItem], pool["slipway_join_timeout"] = "16", nextImage, "3s"
+		s.fails("is at its limit of 16 cpu")
+
+		s.t.Log("with room again, Karpenter passes the node over, and replaces one that has drifted later")
+		s.kubectl("", "patch", "nodepool", "stopped", "--type=merge", `--patch={"spec": {"limits": {"cpu": 200}}}`)
+		s.kubectl("", "patch", "nodepool", "witness", "--type=merge", `--patch={"spec": {"template": {"metadata": {"labels": {"stage": "next"}}}}}`)
+		s.unclaimed(witness)
+		s.equal("the instances", s.instances("stopped"), old)
+
+		s.t.Log("the command that the status gives leaves the node to Karpenter")
+		s.kubectl("", "annotate", "nodes", "-l", "slipway.dev/shielded", "karpenter.sh/do-not-disrupt-")
+		s.unclaimed(old)
+		check()
+	})
+}
+
 func TestScenarioALimitHoldsARollAndIsNamed(t *testing.T) {
 	onBoth(t, func(s *site) {
 		pool := s.addPool("limited")
-		// Between two failed runs, Karpenter would otherwise begin to replace the drifted nodes by itself.
-		pool["karpenter_cpu_limit"], pool["budget"] = "32", "0"
+		pool["karpenter_cpu_limit"] = "32"
 		s.succeeds()
 		check := s.deploy(map[string]int{"limited": 2})
 		old, pods := s.instances("limited"), s.pods()

@@ -77,14 +77,14 @@ func onBoth(t *testing.T, scenario func(*site)) {
 	}
 }
 
-// profile is the ready one, with an image by ID and with items for a static pool, a startup taint and a budget.
+// profile is the ready one, with an image by ID and with items for a static pool and a startup taint.
 func profile(t *testing.T) string {
 	text := string(must(fs.ReadFile(examples.Addons(), "karpenter/node-pools/worker-karpenter/provisioners.yaml")))
 	for _, edit := range [][2]string{
 		{"  amiSelectorTerms:\n", "  amiFamily: AL2023\n  amiSelectorTerms:\n"},
 		{"- alias: al2023@latest", "- id: {{ $items.node_image }}"},
 		{"  limits:\n", "  {{- if index $items `replicas` }}\n  replicas: {{ $items.replicas }}\n  {{- else }}\n  limits:\n"},
-		{"  disruption:\n", "  {{- end }}\n  disruption:\n    budgets: [{nodes: '{{ or (index $items `budget`) `10%` }}'}]\n"},
+		{"  disruption:\n", "  {{- end }}\n  disruption:\n"},
 		{"      requirements:\n", "      startupTaints: [{{ with index $items `startup_taint` }}{key: {{ . }}, effect: NoSchedule}{{ end }}]\n      requirements:\n"},
 	} {
 		if strings.Count(text, edit[0]) != 1 {

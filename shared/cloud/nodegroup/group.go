@@ -173,6 +173,8 @@ type Instance struct {
 	Unready string
 	// Stale says why the instance is outdated, where the group's Spec does not show it.
 	Stale string
+	// Drifted says why its autoscaler would replace it, even if it is not Stale.
+	Drifted string
 	// StaleAtLaunch says that it was launched after the change that it lacks, so that its successor would lack it too.
 	StaleAtLaunch bool
 	// PredatesPin says that its launch template differs from the group's only in that its image was not pinned.

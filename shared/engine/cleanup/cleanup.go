@@ -1,4 +1,4 @@
-// Package cleanup undoes what a run that ends early has left: surges, suspended processes, protection and marks.
+// Package cleanup undoes what a run that ends early has left: surges, suspended processes, protection and marks, but for the shields against Karpenter.
 // It also hands a cluster back that is being released.
 package cleanup
 
@@ -64,7 +64,12 @@ func undo(ctx context.Context, r *run.Run) (progress.Result, error) {
 	// Whoever pauses or blocks a cluster wants its pods left where they are.
 	_, hold := r.Situation.Pick(r.Env.Filter)
 	reason := fault.ReasonOf(hold)
-	return Undo(ctx, step.InputsOf(r), step.WritersOf(r), reason != target.Paused && reason != target.Blocked && reason != target.Observed)
+	in := step.InputsOf(r)
+	result, err := Undo(ctx, in, step.WritersOf(r), reason != target.Paused && reason != target.Blocked && reason != target.Observed)
+	if result.Done {
+		roll.OfStacks(in).WarnOfShields(ctx)
+	}
+	return result, err
 }
 
 // Undo puts back what rolls have changed for a time, in every kind of pool. Unless it may evict, it keeps

@@ -11,7 +11,9 @@ import (
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup/karpenter"
 	"github.com/slipway-dev/slipway/shared/engine/deliver"
+	"github.com/slipway-dev/slipway/shared/engine/roll"
 	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/step"
 	"github.com/slipway-dev/slipway/shared/model/state"
 )
 
@@ -45,6 +47,11 @@ func handBack(ctx context.Context, r *run.Run) (progress.Result, error) {
 		}
 	} else if err := openRecord(ctx, r); err != nil {
 		return progress.Result{}, err
+	}
+	if r.State().Karpenter {
+		if err := roll.OfStacks(step.InputsOf(r)).Unshield(ctx, step.WritersOf(r)); err != nil {
+			return progress.Result{}, err
+		}
 	}
 	config, err := r.KubeConfig(ctx)
 	if err != nil {

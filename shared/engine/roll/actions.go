@@ -171,7 +171,7 @@ func (p *pool) outlook(api drain.Cluster, unreachable error) Outlook {
 	}
 	var skipped []string
 	for _, m := range p.members.where(func(m *member) bool { return m.skipped }) {
-		if o.Skipped = true; p.task.Outdated(&m.group.Group, m.Instance) != "" && p.task.Goal != Fit {
+		if o.Skipped = true; m.spared && p.task.Goal != Fit {
 			skipped = append(skipped, m.name())
 		}
 	}

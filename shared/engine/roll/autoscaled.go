@@ -23,10 +23,19 @@ func (m *member) takenByOthers() bool {
 	return m.node != nil && (m.node.Disrupted || m.group.pool.task.Controller && m.node.LabelledDraining() && m.node.Mark.Stage != drain.Draining)
 }
 
+// idleMark is for a member that the task leaves where it is. Only one that is known to be up to date, or that is going anyway, loses its shield.
+func (m *member) idleMark() drain.Mark {
+	upToDate := m.group.pool.task.Goal == Replace && !m.old() && !m.spared
+	if m.node == nil || upToDate || m.node.Disrupted || m.mark.Stage == drain.Delegated && m.node.LabelledDraining() {
+		return drain.Mark{}
+	}
+	return m.mark.Lasting()
+}
+
 func (p *pool) drainOnDemand() error {
 	for _, m := range p.members {
 		if !m.old() || p.task.Goal == Restore {
-			m.mark = drain.Mark{}
+			m.mark = m.idleMark()
 			continue
 		}
 		p.unfinished = true

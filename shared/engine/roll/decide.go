@@ -147,8 +147,13 @@ func (p *pool) add(observed nodegroup.Group, nodes map[string]*drain.Node) (err 
 		*m = member{Instance: instance, group: g, node: nodes[instance.ID], zone: slices.Index(g.Zones, instance.Zone)}
 		m.skipped, m.forced = drain.Names(p.task.SkipNodes, m.ID, m.node), drain.Names(p.task.ForceDrain, m.ID, m.node)
 		m.trouble = nodegroup.Trouble(instance, m.node)
-		if !m.skipped && !g.ProviderRolls() {
-			m.outdated = p.task.Outdated(&observed, instance)
+		why := p.task.Outdated(&observed, instance)
+		// Lifting the shield would leave the node to the autoscaler's drain.
+		if why == "" && m.node != nil && m.node.Mark.Shielded {
+			why = instance.Drifted
+		}
+		if m.spared = m.skipped && why != ""; !m.skipped && !g.ProviderRolls() {
+			m.outdated = why
 		}
 		if m.Launched.IsZero() && !g.ProviderRolls() {
 			m.Launched = p.now
@@ -241,7 +246,7 @@ func (p *planner) emitMarks() {
 		if m.node == nil || m.gone {
 			continue
 		}
-		if m.mark.Stage != "" && m.mark.Stage != drain.Delegated && m.group.pool.task.covers(m.group.Pool) {
+		if m.mark != m.mark.Lasting() && m.mark.Stage != drain.Delegated && m.group.pool.task.covers(m.group.Pool) {
 			m.mark.Unlabelled = m.mark.Unlabelled || p.task.Controller
 		}
 		if m.mark != m.node.Mark {
@@ -258,9 +263,9 @@ func (p *planner) emitMarks() {
 	}
 	// A node that has left its group while being drained is about to die, and stays cordoned.
 	for i := range p.seen.Nodes {
-		if node := &p.seen.Nodes[i]; !isMember[node] && node.Mark.Stage != "" && node.Mark.Stage != drain.Draining {
+		if node := &p.seen.Nodes[i]; !isMember[node] && node.Mark != node.Mark.Lasting() && node.Mark.Stage != drain.Draining {
 			unmarked := *node
-			unmarked.Mark = drain.Mark{}
+			unmarked.Mark = node.Mark.Lasting()
 			p.plan.Marks = append(p.plan.Marks, unmarked)
 		}
 	}

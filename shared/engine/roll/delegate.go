@@ -17,7 +17,7 @@ func (p *pool) delegate() {
 	}
 	if emptying && p.mayDrain() && p.members.any(func(m *member) bool { return m.node != nil }) && !p.allHaveHomes() {
 		for _, m := range p.members {
-			m.mark = drain.Mark{}
+			m.mark = m.idleMark()
 		}
 		p.unfinished, p.plan.Report.Patience = true, max(p.plan.Report.Patience, p.patienceForRoom())
 		return
@@ -30,7 +30,7 @@ func (p *pool) delegate() {
 			g.moveTag(nodegroup.AutoscalerTag, savedAutoscalerTag)
 		}
 		for _, m := range g.members {
-			m.mark = drain.Mark{}
+			m.mark = m.idleMark()
 			if m.node == nil || !m.old() && (!emptying || g.Autoscaler != nil) {
 				continue
 			}

@@ -44,7 +44,7 @@ func (r *rig) ending() []string {
 	lines := r.Harm
 	for _, g := range r.groups {
 		lines = append(lines, fmt.Sprintf("%s: %+v, %d instances, %d outdated, tags %v, suspended %v", g.Name, g.Size, len(g.Members), len(oldNodes(g)), slices.Sorted(maps.Keys(g.Tags)), g.Suspended))
-		lines = append(lines, markedMembers(g)...)
+		lines = append(lines, markedMembers(g, false)...)
 	}
 	return lines
 }

@@ -233,14 +233,15 @@ func (r *rig) leftovers() (found []string) {
 		if was := r.before[g]; g.Limits != was.Limits || !maps.Equal(g.Tags, was.Tags) || !slices.Equal(g.Suspended, was.Suspended) {
 			found = append(found, fmt.Sprintf("group %s has %v %v %v, not %v %v %v", g.Name, g.Limits, g.Tags, g.Suspended, was.Limits, was.Tags, was.Suspended))
 		}
-		found = append(found, markedMembers(g)...)
+		found = append(found, markedMembers(g, false)...)
 	}
 	return found
 }
 
-func markedMembers(g *rolltest.Group) (found []string) {
+// markedMembers excuses the shields of a roll that is unfinished.
+func markedMembers(g *rolltest.Group, unfinished bool) (found []string) {
 	for _, i := range g.Members {
-		if i.Protected != g.ProtectsNew || i.Deregistered() || i.Node != nil && i.Node.Mark != (drain.Mark{}) {
+		if i.Protected != g.ProtectsNew || i.Deregistered() || i.Node != nil && i.Node.Mark != (drain.Mark{}) && (!unfinished || i.Node.Mark != i.Node.Mark.Lasting()) {
 			found = append(found, fmt.Sprintf("instance %s is left with protection %t, deregistration %t, node %+v", i.ID, i.Protected, i.Deregistered(), i.Node))
 		}
 	}

@@ -25,6 +25,8 @@ type member struct {
 	// failed marks a replacement that has had its time to become Ready.
 	failed          bool
 	skipped, forced bool
+	// spared marks a skipped member that would be replaced otherwise.
+	spared bool
 
 	// taken says that another controller has begun to remove the member, and vacated that it is drained, and its provider's to end.
 	taken, vacated bool

@@ -183,7 +183,7 @@ func (s *scenario) cleanUp() {
 		s.endings["kept something"]++
 		left = nil
 		for _, g := range s.groups {
-			left = append(left, markedMembers(g)...)
+			left = append(left, markedMembers(g, false)...)
 		}
 	}
 	s.Harm = append(s.Harm, left...)

@@ -131,7 +131,7 @@ func (p *planner) report(done bool) {
 			workers = max(workers, left)
 		}
 		for _, m := range pool.members {
-			if m.skipped && p.task.Goal != Restore && p.task.Outdated(&m.group.Group, m.Instance) != "" {
+			if m.spared && p.task.Goal != Restore {
 				r.Skipped = append(r.Skipped, m.name())
 			}
 		}

@@ -42,8 +42,8 @@ func TestTidying(t *testing.T) {
 		evictions := web.Evictions
 		r.task.NoEvictions = true
 		report := r.mustReach(roll.Restore)
-		if web.Evictions != evictions || len(report.Kept) != 1 || g.Desired != 4 || len(markedMembers(g)) > 0 {
-			t.Errorf("%d more evictions, %d nodes, %q, %v", web.Evictions-evictions, g.Desired, report, markedMembers(g))
+		if web.Evictions != evictions || len(report.Kept) != 1 || g.Desired != 4 || len(markedMembers(g, false)) > 0 {
+			t.Errorf("%d more evictions, %d nodes, %q, %v", web.Evictions-evictions, g.Desired, report, markedMembers(g, false))
 		}
 		r.task.NoEvictions = false
 		r.mustReach(roll.Restore)

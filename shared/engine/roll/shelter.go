@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
-	"github.com/slipway-dev/slipway/shared/base/parallel"
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
@@ -21,7 +20,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/model/state"
 )
 
-// This file has what Slipway does before a change that has others replace nodes.
+// This file has what Slipway does around a change that has a provider replace nodes.
 
 // Shelter is what a step remembers while a provider replaces a pool's nodes.
 type Shelter struct {
@@ -246,27 +245,4 @@ func (s Session) RecallBudgets(ctx context.Context, w step.Writers) (bool, error
 		return false, err
 	}
 	return true, w.Record(ctx, func(known *state.Footprint) { known.LentBudgets = false })
-}
-
-// Shield keeps an autoscaler from replacing a pool's nodes as soon as it sees a change. The roll that follows lifts that.
-func (s Session) Shield(ctx context.Context, w step.Writers, pool string) error {
-	groups, err := s.Groups(ctx)
-	if err != nil {
-		return err
-	}
-	nodes, err := s.Nodes(ctx)
-	if err != nil {
-		return err
-	}
-	api, err := s.Reach(w.Clients).Connect(ctx)
-	if err = errors.Join(err, w.MarkForCleanUp(ctx)); err != nil {
-		return err
-	}
-	var unmarked []drain.Node
-	for _, group := range slices.DeleteFunc(groups, func(g nodegroup.Group) bool { return g.Pool != pool }) {
-		unmarked = append(unmarked, slices.DeleteFunc(nodesOf(group.Instances, nodes), func(node drain.Node) bool { return node.Mark.Stage != "" })...)
-	}
-	return parallel.Each(parallelNodes, unmarked, func(_ int, node drain.Node) error {
-		return api.SetMark(ctx, node, drain.Mark{Stage: drain.Staying, Shielded: true})
-	})
 }

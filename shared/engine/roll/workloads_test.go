@@ -60,7 +60,7 @@ func TestRandomRollsTakeNoWorkloadDown(t *testing.T) {
 					}
 				}
 				t.Log(endings)
-				for _, ending := range []string{scalingGroup, managedGroup, karpenter, byEKS, "EKS gave up", "retried", "TrialFailed", "NowhereToGo", "NoReplacement", "DrainTimedOut"} {
+				for _, ending := range []string{scalingGroup, managedGroup, karpenter, byEKS, "EKS gave up", "retried", "shielded", "TrialFailed", "NowhereToGo", "NoReplacement", "DrainTimedOut"} {
 					if failures == 0 && *rolls >= 2000 && endings[ending] < int(*rolls/shards/200) {
 						t.Errorf("only %d rolls met with %q", endings[ending], ending)
 					}
@@ -201,8 +201,14 @@ func (e *eviction) try() (err error) {
 }
 
 func (e *eviction) restore() {
+	shielded := slices.DeleteFunc(oldNodes(e.subject), func(i *rolltest.Instance) bool { return i.Node == nil || !i.Node.Mark.Shielded })
 	if report, err := e.run(roll.Restore, time.Hour); err != nil {
 		e.broke("the cleanup ends with %q and %v", report, err)
+	}
+	for _, i := range shielded {
+		if e.endings["shielded"]++; i.Node != nil && !i.Node.Mark.Shielded {
+			e.broke("the cleanup has left the outdated %s to Karpenter", i.ID)
+		}
 	}
 }
 
@@ -290,7 +296,7 @@ func (e *eviction) play() {
 	}
 	e.restore()
 	for _, g := range e.groups {
-		e.Harm = append(e.Harm, markedMembers(g)...)
+		e.Harm = append(e.Harm, markedMembers(g, err != nil)...)
 	}
 	if e.over = true; e.Placeholders() > 0 {
 		e.broke("placeholders are left")

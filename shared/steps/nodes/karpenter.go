@@ -165,9 +165,7 @@ func (k *karpenterPools) apply(ctx context.Context) ([]step.Action, error) {
 			return send(ctx, w)
 		}
 		action.Explain = func(ctx context.Context, action *step.Action) error {
-			if k.foreseen = true; pool.ByClaims {
-				action.Unseen = append(action.Unseen, "Karpenter says which nodes are outdated once its objects are updated")
-			}
+			k.foreseen, action.Unseen = true, append(action.Unseen, "Karpenter says which nodes are outdated once its objects are updated")
 			return fields(ctx, action)
 		}
 		actions = append(actions, action)
@@ -227,7 +225,7 @@ func (k *karpenterPools) report(context.Context) ([]step.Action, error) {
 	}}, nil)
 }
 
-// forget lets later runs skip this step once no pool is left.
+// forget lets later runs skip this step once no pool and no shield is left.
 func (k *karpenterPools) forget(context.Context) ([]step.Action, error) {
 	if len(k.pools) > 0 {
 		return nil, nil
@@ -235,6 +233,9 @@ func (k *karpenterPools) forget(context.Context) ([]step.Action, error) {
 	return step.One(step.Action{Apply: func(ctx context.Context, w step.Writers) (progress.Result, error) {
 		left, _, err := k.kind(k.in.Clients).Unwanted(ctx)
 		if err != nil || len(left) > 0 {
+			return step.Done, err
+		}
+		if shielded, err := cleanup.Karpenter(k.in, k.configure(true)).Shielded(ctx); err != nil || len(shielded) > 0 {
 			return step.Done, err
 		}
 		return step.Done, w.Record(ctx, func(known *state.Footprint) { known.Karpenter = false })

@@ -31,7 +31,7 @@ var RemovePools = step.Step{
 		r := &removal{in: in, nodes: roll.OfStacks(in)}
 		stages := []step.Stage{{Section: step.RemovalsSection, Tasks: step.For(lifecycle.PoolRemoval), Plan: r.plan, Together: r.remove}}
 		if in.Policy.Selects(lifecycle.Cluster) {
-			stages = append(stages, step.Stage{Section: step.NodesSection, Plan: r.restore})
+			stages = append(stages, step.Stage{Section: step.NodesSection, Plan: r.restore}, step.Bookkeeping(r.reportShields))
 		}
 		stages = append(stages, step.Stage{Tasks: step.For(lifecycle.NodePools, lifecycle.Roll), Plan: r.report},
 			step.Stage{Tasks: step.For(lifecycle.NodePools, lifecycle.Roll), Plan: r.awaitHarmed}, observe.Stage(in))
@@ -117,6 +117,12 @@ func (r *removal) report(context.Context) ([]step.Action, error) {
 	return step.One(step.Action{Apply: func(ctx context.Context, _ step.Writers) (progress.Result, error) {
 		return step.Done, roll.OfDuties(r.in).WarnOfOutdated(ctx)
 	}}, nil)
+}
+
+// reportShields covers the runs that leave Karpenter's nodes alone, for whatever reason.
+func (r *removal) reportShields(ctx context.Context, _ step.Writers) error {
+	r.nodes.WarnOfShields(ctx)
+	return nil
 }
 
 // awaitHarmed comes last, as any step of the run may be the cure.

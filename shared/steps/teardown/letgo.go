@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/engine/addons"
 	"github.com/slipway-dev/slipway/shared/engine/addons/managed"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
+	"github.com/slipway-dev/slipway/shared/engine/roll"
 	"github.com/slipway-dev/slipway/shared/engine/step"
 	"github.com/slipway-dev/slipway/shared/model/lifecycle"
 )
@@ -75,6 +76,13 @@ func listWhatStays(in *step.Inputs) step.Work {
 		}
 		if len(names) > 0 {
 			said += "; these stacks stay, and are yours from now on: " + progress.Names(names)
+		}
+		// Lifting the shields would restart pods.
+		if err == nil && in.State().Karpenter {
+			var shields string
+			if shields, err = roll.OfStacks(in).DescribeShields(ctx); shields != "" {
+				said, action.Warnings = said+"; "+shields, append(action.Warnings, shields)
+			}
 		}
 		return step.One(action, err)
 	}})

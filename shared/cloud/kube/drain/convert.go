@@ -57,7 +57,8 @@ func nodeFrom(node *corev1.Node) (Node, error) {
 		}),
 	}
 	_, shielded := stored.Annotations[ShieldAnnotation]
-	n.Protected = node.Annotations[ShieldAnnotation] == "true" && !shielded
+	annotated := node.Annotations[ShieldAnnotation] == "true"
+	n.Protected, n.Shielded = annotated && !shielded, annotated && shielded
 	for _, condition := range node.Status.Conditions {
 		if condition.Type != corev1.NodeReady {
 			continue

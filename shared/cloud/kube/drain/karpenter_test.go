@@ -16,9 +16,14 @@ func TestAShieldKeepsKarpenterAwayAndLeavesThePoolsOwn(t *testing.T) {
 		for _, step := range []struct {
 			mark Mark
 			want string
-		}{{Mark{Stage: Draining, Shielded: true}, "true"}, {Mark{}, before}} {
+		}{{Mark{Stage: Draining, Shielded: true}, "true"}, {Mark{Stage: Draining, Shielded: true}.Lasting(), "true"}, {Mark{}, before}} {
 			if err := writeMark(node, step.mark); err != nil || node.Annotations["karpenter.sh/do-not-disrupt"] != step.want {
 				t.Errorf("after %+v the annotations are %v, with the error %v", step.mark, node.Annotations, err)
+			}
+			// The command that lifts the shields must spare the pool's own annotation.
+			ours := step.mark.Shielded && before == ""
+			if got, _ := nodeFrom(node); got.Shielded != ours || (node.Labels[ShieldedLabel] != "") != ours {
+				t.Errorf("after %+v on %q, Shielded is %t and the labels are %v", step.mark, before, got.Shielded, node.Labels)
 			}
 		}
 	}

@@ -60,6 +60,14 @@ func (m Mark) LastAdvance() time.Time {
 	return m.Attempt
 }
 
+// Lasting is what is left of a mark when a roll stops. Without its shield, Karpenter would carry the roll on by its own rules.
+func (m Mark) Lasting() Mark {
+	if !m.Shielded {
+		return Mark{}
+	}
+	return Mark{Stage: Staying, Shielded: true}
+}
+
 // The keys on a Node. All but the first are read by other controllers.
 const (
 	MarkAnnotation = "slipway.dev/roll"
@@ -67,7 +75,9 @@ const (
 	// RepellingTaint has a prefix that Cluster Autoscaler leaves out when it takes a node as the template for new ones.
 	RepellingTaint = "status-taint.cluster-autoscaler.kubernetes.io/" + PendingTaint
 	// LeavingLabel keeps placeholders away.
-	LeavingLabel        = "slipway.dev/leaving"
+	LeavingLabel = "slipway.dev/leaving"
+	// ShieldedLabel lets people find the nodes whose ShieldAnnotation is Slipway's.
+	ShieldedLabel       = "slipway.dev/shielded"
 	StatusLabel         = "lifecycle-status"
 	ReplacementLabel    = "cluster-lifecycle-controller.zalan.do/replacement-strategy"
 	ScaleDownAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -190,6 +200,9 @@ func (s *storedMark) undo(node *corev1.Node) {
 func (s *storedMark) apply(node *corev1.Node) {
 	if s.Shielded {
 		s.Annotations.set(node.Annotations, ShieldAnnotation, "true")
+	}
+	if _, ours := s.Annotations[ShieldAnnotation]; ours {
+		s.Labels.set(node.Labels, ShieldedLabel, "true")
 	}
 	if s.Stage != Delegated {
 		s.Annotations.set(node.Annotations, ScaleDownAnnotation, "true")

@@ -161,12 +161,13 @@ func (k *Kind) groupOf(ctx context.Context, object *Object, listed *Pool, instan
 	}
 	for _, found := range instances {
 		instance := nodegroup.Instance{ID: found.ID, Template: template, Launched: found.Launched, InService: true, Healthy: true, Unready: uninitialized(claims[found.ID])}
-		switch claim := claims[found.ID]; {
+		claim, own := claims[found.ID], named(k.objects.Classes, object.className())
+		switch {
 		case listed == nil:
 		case class == nil:
-			own := named(k.objects.Classes, object.className())
 			instance.Stale = cmp.Or(byHashes(claim, object, own), byImage(found, own))
 		default:
+			instance.Drifted = byHashes(claim, object, own)
 			if instance.Stale = differs(found, class); instance.Stale == "" && !k.Memory.SameUserData[found.ID] {
 				instance.Stale = "its user data is not its class's"
 			}

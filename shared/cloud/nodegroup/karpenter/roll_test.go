@@ -146,7 +146,20 @@ func (w *world) fails(task task, reason, fragment string) {
 func (w *world) cleansUp() {
 	w.t.Helper()
 	w.finishes(task{Task: roll.Task{Goal: roll.Restore, Partial: true, NoEvictions: true}})
-	same(w.t, w.marked(), nil)
+	for _, m := range w.machines {
+		if m.node != nil {
+			same(w.t, []any{m.node.Mark, m.node.Cordoned}, []any{m.node.Mark.Lasting(), false})
+		}
+	}
+}
+
+func (w *world) shielded() (instances []string) {
+	for _, m := range w.machines {
+		if m.node != nil && m.node.Mark.Shielded {
+			instances = append(instances, m.ID)
+		}
+	}
+	return instances
 }
 
 func (w *world) marked() (stages []drain.Stage) {

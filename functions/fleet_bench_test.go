@@ -60,27 +60,33 @@ func fleetLife(t *testing.T, clusters int) (cost fleetCost) {
 			f.pass(10 * time.Millisecond)
 		}
 		f.pass(30 * time.Minute)
+		sweeps := &sweeper{fleet: f, table: table}
+		sweeps.archiveTheLog()
 		f.push("stable", "v2")
 		for i := 0; i < clusters; i += 10 {
 			f.set(spread(i, 20, 25).Alias, "size", "larger")
-			f.pass(30 * time.Second)
+			sweeps.pass(30 * time.Second)
 		}
 		for f.rollout().Status == rollout.Running {
-			f.pass(10 * time.Minute)
+			sweeps.pass(5 * time.Minute)
 		}
 		f.pass(5 * time.Minute)
 		each, used, written := float64(clusters), table.Total(), users.Total()
-		cost = fleetCost{reads: used.Reads, writes: used.Writes}
+		cost = fleetCost{reads: used.Reads - sweeps.used.Reads, writes: used.Writes - sweeps.used.Writes}
+		inRollout := slices.Sorted(slices.Values(sweeps.reads))[len(sweeps.reads)/2]
 		for kind, used := range table.ByKind() {
 			t.Logf("%s: %.1f read and %.1f write units for each cluster", kind, used.Reads/each, used.Writes/each)
 		}
-		listing, idle := sweepsOfAnHour(f, table)
+		listing, idle := sweeps.ofAnHour()
+		if clusters > 1000 && inRollout > listing/4 {
+			t.Errorf("a sweep during the rollout takes %.0f read units, and a listing %.0f", inRollout, listing)
+		}
 		pages, dearest := pagesOfTheAPI(f, table)
 		// The two may not have had their peaks on one key or in one minute, so the sum is an upper bound.
 		busiest := table.Peak().Plus(users.Peak())
 		fmt.Printf("fleet: %d clusters: the API lists them in %d pages, of at most %.0f read units\n", clusters, pages, dearest)
-		fmt.Printf("fleet: %d clusters: the users' own writes take %.1f read and %.1f write units for each; a sweep that lists them takes %.0f read units, and an idle one %.0f; the busiest key has %.0f read and %.0f write units a second\n",
-			clusters, written.Reads/each, written.Writes/each, listing, idle, busiest.Reads, busiest.Writes)
+		fmt.Printf("fleet: %d clusters: the users' own writes take %.1f read and %.1f write units for each; a sweep that lists them takes %.0f read units, the median one during the rollout %.0f, and an idle one %.0f; the busiest key has %.0f read and %.0f write units a second\n",
+			clusters, written.Reads/each, written.Writes/each, listing, inRollout, idle, busiest.Reads, busiest.Writes)
 		if busiest.Reads > 3000 || busiest.Writes > 1000 {
 			t.Errorf("a partition cannot serve %+v units a second", busiest)
 		}
@@ -109,18 +115,39 @@ func fleetLife(t *testing.T, clusters int) (cost fleetCost) {
 	return cost
 }
 
-// sweepsOfAnHour returns the read units of the dearest and the cheapest, once the audit log of the fleet's life has been archived.
-func sweepsOfAnHour(f *fleet, table *scripted.Meter) (most, least float64) {
-	f.Env.Archive = forgetfulArchive{}
-	f.must(audit.Log{Table: table.Unmetered, Archive: f.Env.Archive}.Seal(f.t.Context()))
-	var reads []float64
-	for range 12 {
-		before := table.Total()
-		f.must(f.Sweep())
-		reads = append(reads, table.Total().Reads-before.Reads)
-		f.pass(5 * time.Minute)
+// sweeper is the schedule, whose units are counted apart: they go by the hours that pass, and not by the runs.
+type sweeper struct {
+	fleet *fleet
+	table *scripted.Meter
+	last  time.Time
+	used  scripted.Units
+	reads []float64
+}
+
+func (s *sweeper) archiveTheLog() {
+	s.fleet.Env.Archive = forgetfulArchive{}
+	s.fleet.must(audit.Log{Table: s.table.Unmetered, Archive: s.fleet.Env.Archive}.Seal(s.fleet.t.Context()))
+}
+
+func (s *sweeper) pass(span time.Duration) {
+	if s.fleet.pass(span); time.Since(s.last) < 5*time.Minute {
+		return
 	}
-	return slices.Max(reads), slices.Min(reads)
+	before := s.table.Total()
+	s.fleet.must(s.fleet.Sweep())
+	after := s.table.Total()
+	s.used = s.used.Plus(scripted.Units{Reads: after.Reads - before.Reads, Writes: after.Writes - before.Writes})
+	s.last, s.reads = time.Now(), append(s.reads, after.Reads-before.Reads)
+}
+
+// ofAnHour returns the read units of the dearest and the cheapest.
+func (s *sweeper) ofAnHour() (most, least float64) {
+	s.archiveTheLog()
+	s.reads = nil
+	for range 13 {
+		s.pass(5 * time.Minute)
+	}
+	return slices.Max(s.reads), slices.Min(s.reads)
 }
 
 func pagesOfTheAPI(f *fleet, table *scripted.Meter) (pages int, mostUnits float64) {

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/base/store"
 	"github.com/slipway-dev/slipway/shared/config/audit"
+	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/deployment"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/engine/control"
@@ -107,7 +108,7 @@ func TestTheSweepOfALargeFleetReadsWhatIsDueAndMissesNothing(t *testing.T) {
 				}
 			}
 		}
-		if sweep(`"Clusters":110`, `"ClustersFailing":0`); meter.Total().Reads > 8 || meter.Total().Writes > 1 {
+		if sweep(`"Clusters":110`, `"ClustersFailing":0`); meter.Total().Reads > 9 || meter.Total().Writes > 1 {
 			t.Errorf("an idle sweep took %+v units", meter.Total())
 		}
 
@@ -179,6 +180,87 @@ func TestTheSweepOfALargeFleetReadsWhatIsDueAndMissesNothing(t *testing.T) {
 			t.Errorf("the rollout is %+v", f.rollout())
 		}
 	})
+}
+
+func TestTheSweepFollowsARolloutWithoutListingTheFleet(t *testing.T) {
+	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
+		const clusters = 110
+		f.pass(time.Second)
+		f.Env.Archive = forgetfulArchive{}
+		for i := range clusters {
+			f.put(spread(i, 5, 10))
+		}
+		f.pass(time.Minute)
+		listings := &listingCounter{Table: f.Env.Store}
+		f.Env.Store = listings
+		var broken atomic.Bool
+		f.give(workflow.Stacks, func(_ context.Context, r *run.Run) (progress.Result, error) {
+			if time.Sleep(40 * time.Second); broken.Load() {
+				return progress.Result{}, fault.Failed("StackFailed", "no room")
+			}
+			return progress.Done("done"), nil
+		})
+		f.pushWith("v2", "waves: [{name: all, concurrency: 2, soak: 0s}]")
+		f.sweepFor(3 * time.Minute)
+		listings.count.Store(0)
+		expect := func(status rollout.Status) {
+			t.Helper()
+			if f.expectRollout(status, ""); listings.count.Load() > 0 {
+				t.Errorf("with the rollout %s, there were %d listings of the fleet", status, listings.count.Load())
+			}
+		}
+		failing := func() (aliases []string) {
+			for i := range clusters {
+				if alias := spread(i, 5, 10).Alias; f.state(alias).Delay != nil {
+					aliases = append(aliases, alias)
+				}
+			}
+			return aliases
+		}
+
+		t.Log("an admission whose dispatch was lost gets its run")
+		f.Env.Workflows = &forgetfulStarter{Workflows: f.Env.Workflows}
+		f.sweepFor(10 * time.Minute)
+		expect(rollout.Running)
+		if lost := f.Env.Workflows.(*forgetfulStarter).lost.Load(); lost == nil {
+			t.Fatal("no start was lost")
+		} else if known, _, err := state.Items.Get(t.Context(), f.Registry.Table, *lost); err != nil || known.Applied.Commit != "v2" {
+			t.Errorf("%s has applied %+v: %v", *lost, known.Applied, err)
+		}
+
+		t.Log("members that fail between two sweeps are retried in time, although the rollout has halted")
+		broken.Store(true)
+		f.pass(3 * time.Minute)
+		failed := failing()
+		broken.Store(false)
+		if f.sweepFor(6 * time.Minute); len(failed) == 0 || len(failing()) > 0 {
+			t.Errorf("of %v, %v still fail", failed, failing())
+		}
+		expect(rollout.Halted)
+
+		t.Log("its end makes the clusters due that it has not reached, and nothing logs that")
+		f.Deliveries.Store(0)
+		_, err := channel.Heads.Update(t.Context(), f.Registry.Table, "stable", func(head *channel.Head) error {
+			head.Complete()
+			return nil
+		})
+		f.must(err)
+		f.sweepFor(5 * time.Minute)
+		f.expectVersions("c0108=v2 c0109=v2")
+	})
+}
+
+// forgetfulStarter says that it has started the first run, and has not.
+type forgetfulStarter struct {
+	deployment.Workflows
+	lost atomic.Pointer[string]
+}
+
+func (s *forgetfulStarter) Start(ctx context.Context, which workflow.Workflow, name string, input workflow.Input) (string, error) {
+	if which == workflow.Provision && s.lost.CompareAndSwap(nil, &input.Cluster) {
+		return "", nil
+	}
+	return s.Workflows.Start(ctx, which, name, input)
 }
 
 // listingCounter counts the listings of all records.

@@ -64,7 +64,7 @@ func (s *stack) catalogue() []function {
 		// It enters the cluster's account to give up the lease there.
 		{name: workflow.Finish, megabytes: 256, seconds: 60, entersClusters: true, grants: slices.Concat(s.items(get, put, query, remove), dispatch, s.assumeRole())},
 		{name: workflow.Trigger, megabytes: 512, seconds: 300, reserved: release.TriggerConcurrency, grants: slices.Concat(s.items(get, put, query, remove), dispatch, rollouts, s.readStream(), s.sendDeadLetters())},
-		{name: workflow.Sweep, megabytes: 512, seconds: 300, grants: slices.Concat(s.items(get, put, query, remove), dispatch, rollouts, s.appendToAuditLog())},
+		{name: workflow.Sweep, megabytes: 512, seconds: 300, grants: slices.Concat(s.items(get, put, query, remove), dispatch, rollouts, s.readBlobs(rollout.RosterKind), s.appendToAuditLog())},
 		// API Gateway waits 30 seconds at most.
 		{name: workflow.RegistryAPI, megabytes: 1024, seconds: 29, reserved: release.APIConcurrency, grants: slices.Concat(s.items(get, put, query, remove, check), s.publish(), s.readBlobs(plan.BlobKind), s.readBlobs(rollout.RosterKind), dispatch, rollouts, s.readAuditLog(), s.searchLogs(),
 			s.readBlobs(proposal.BlobKind), s.writeBlobs(proposal.BlobKind))},

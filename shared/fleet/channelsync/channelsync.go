@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,7 +24,6 @@ import (
 	"github.com/slipway-dev/slipway/shared/config/gitsource"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/config/secret"
-	"github.com/slipway-dev/slipway/shared/engine/target"
 )
 
 const (
@@ -74,12 +74,14 @@ type syncer struct {
 	// repositories are in the order of the sources.
 	repositories []*gitsource.Repository
 	fetcher      *fetch.Fetcher
-	// members are the clusters on each channel.
+	// named are the channels that clusters name, and members the clusters on each. Both are nil until the registry has been listed.
+	named   map[string]channel.Ref
 	members map[string][]registry.Entry
 }
 
 func (s *syncer) all(ctx context.Context) error {
-	channels, err := s.channels(ctx)
+	began, changed := time.Now().UTC(), s.registryChanged(ctx)
+	channels, err := s.channels(ctx, changed)
 	if err != nil {
 		return err
 	}
@@ -102,43 +104,10 @@ func (s *syncer) all(ctx context.Context) error {
 			break
 		}
 	}
-	return errors.Join(failures...)
-}
-
-// channels returns those that were followed before, and those that clusters name now.
-func (s *syncer) channels(ctx context.Context) (map[string]followed, error) {
-	channels, err := followedItems.All(ctx, s.env.Store)
-	if err != nil {
-		return nil, err
+	if err := errors.Join(failures...); err != nil || !changed {
+		return err
 	}
-	entries, _, err := s.registry.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	named := map[string]channel.Ref{}
-	s.members = map[string][]registry.Entry{}
-	for _, entry := range entries {
-		// Until its wave, a cluster needs the channel and the charts that its record named before.
-		versions, _ := entry.Versions() // A damaged record runs nothing.
-		for _, entry.Record = range versions {
-			if ref, ok := needs(s.env, entry); ok {
-				named[ref.Key()] = ref
-				if !target.Retiring(entry.Cluster.LifecycleStatus) {
-					s.members[ref.Key()] = append(s.members[ref.Key()], entry)
-				}
-			}
-		}
-	}
-	for key, known := range channels {
-		known.UnusedSince = cmp.Or(known.UnusedSince, time.Now().UTC())
-		channels[key] = known
-	}
-	for key, ref := range named {
-		known := channels[key]
-		known.Ref, known.UnusedSince = ref, time.Time{}
-		channels[key] = known
-	}
-	return channels, nil
+	return listings.Set(ctx, s.env.Store, listingKey, listing{At: began, Filter: fmt.Sprint(s.env.Filter)})
 }
 
 func (s *syncer) open(ctx context.Context) error {
@@ -184,6 +153,9 @@ func (s *syncer) one(ctx context.Context, key string, known followed) error {
 	// Comparing with the last sync, and not with the head, lets a `channel push` stand until git moves.
 	due := known.Fingerprint != s.fingerprint(known) || failed && time.Since(known.FailedAt) > retryFailed || !failed && head.Snapshot == ""
 	if due {
+		if err := s.listMembers(ctx); err != nil {
+			return err
+		}
 		if err := s.refresh(ctx, key, &known, head); err != nil {
 			return err
 		}

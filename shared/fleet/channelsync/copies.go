@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rs/zerolog"
 
@@ -56,8 +57,12 @@ func (s *syncer) followRecords(ctx context.Context, key string, known *followed,
 	if head.Baseline != nil {
 		snapshots = append(snapshots, head.Baseline.Snapshot)
 	}
-	if known.Covered == s.coverage(key, snapshots, known.ByRecord) {
+	// Without a listing, no record has changed.
+	if s.named == nil && strings.HasPrefix(known.Covered, s.coverage(key, snapshots, false)) {
 		return nil
+	}
+	if err := s.listMembers(ctx); err != nil || known.Covered == s.coverage(key, snapshots, known.ByRecord) {
+		return err
 	}
 	var troubles []error
 	whole := true
@@ -86,16 +91,17 @@ func (s *syncer) followRecords(ctx context.Context, key string, known *followed,
 	return s.registry.SetNotice(ctx, s.notices, registry.AboutCopies+key, errors.Join(troubles...))
 }
 
-// coverage changes whenever the clusters on a channel may have come to need other copies.
+// coverage changes whenever the clusters on a channel may have come to need other copies. It begins with the snapshots' part.
 func (s *syncer) coverage(key string, snapshots []string, byRecord bool) string {
-	inputs := sha256.New()
-	fmt.Fprintln(inputs, snapshots)
-	if byRecord {
-		for _, entry := range s.members[key] {
-			fmt.Fprintln(inputs, entry.Cluster.ID, entry.Generation)
-		}
+	covered := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, snapshots)))
+	if !byRecord {
+		return covered
 	}
-	return fmt.Sprintf("%x", inputs.Sum(nil))
+	records := sha256.New()
+	for _, entry := range s.members[key] {
+		fmt.Fprintln(records, entry.Cluster.ID, entry.Generation)
+	}
+	return fmt.Sprintf("%s %x", covered, records.Sum(nil))
 }
 
 func (s *syncer) storeCopies(ctx context.Context, key string, snapshot *channel.Snapshot) (fetch.Report, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/config/deployment"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/rollout"
 )
 
 var agendas = store.Declare[agenda]("agenda", 1)
@@ -27,7 +28,7 @@ const (
 )
 
 // agenda spares the sweeps between two listings of the fleet from reading the clusters that have nothing due.
-// What changes meanwhile is named by the audit log, since each entry is committed with its change.
+// What changes meanwhile is named by the audit log, since each entry is committed with its change, or by the rollouts' trail.
 type agenda struct {
 	// Until is when the fleet is listed again. The zero agenda asks for that at once.
 	Until time.Time `json:"until,omitzero"`
@@ -37,6 +38,7 @@ type agenda struct {
 	// Due has, in Unix seconds, the time from which a cluster may need something. It leaves out those that need nothing before Until.
 	Due     map[string]int64 `json:"due,omitempty"`
 	Failing map[string]bool  `json:"failing,omitempty"`
+	Trail   rollout.Trail    `json:"trail,omitzero"`
 }
 
 // survey is what one sweep has read of the fleet, and the agenda that follows from it.
@@ -50,7 +52,7 @@ type survey struct {
 	replacement []store.Write
 }
 
-// takeSurvey reads what is due and what the entries name.
+// takeSurvey reads what is due, what the entries name and what rollouts have touched.
 func takeSurvey(ctx context.Context, env *deployment.Env, logged audit.Unsealed) (survey, error) {
 	last, version, err := agendas.Get(ctx, env.Store, agendaKey)
 	if err != nil && version == 0 {
@@ -59,9 +61,12 @@ func takeSurvey(ctx context.Context, env *deployment.Env, logged audit.Unsealed)
 		last = agenda{}
 	}
 	changed, followable := logged.Clusters()
+	trail, _ := rollout.ReadTrail(ctx, env.Store) // Without one the fleet is listed, and EnsureAll reports why.
 	found, ok := survey{}, false
-	if followable {
-		found, ok = last.follow(ctx, env, changed)
+	if followable && last.holds(env) {
+		if touched, all := trail.Since(ctx, env, last.Trail); all {
+			found, ok = last.follow(ctx, env, slices.Concat(changed, touched))
+		}
 	}
 	if !ok {
 		if found, err = listFleet(ctx, env, changed); err != nil {
@@ -69,7 +74,8 @@ func takeSurvey(ctx context.Context, env *deployment.Env, logged audit.Unsealed)
 		}
 	}
 	next := found.agenda
-	if !followable || !found.steady() {
+	lagged := found.whole && len(found.fleet) > 0 && !trail.Matches(found.fleet[0].Heads)
+	if next.Trail = trail; !followable || lagged || !found.worthFollowing() {
 		next = agenda{}
 	}
 	// Even an empty agenda is written, so that a slower sweep cannot store one that knows nothing of the entries which this one seals.
@@ -94,6 +100,10 @@ func (s survey) store(ctx context.Context, table store.Table) error {
 	return nil
 }
 
+func (a agenda) holds(env *deployment.Env) bool {
+	return time.Now().Before(a.Until) && a.Filter == fmt.Sprint(env.Filter)
+}
+
 // follow reports false if the fleet must be listed after all.
 func (a agenda) follow(ctx context.Context, env *deployment.Env, changed []string) (survey, bool) {
 	now, ids := time.Now(), slices.Clone(changed)
@@ -103,7 +113,7 @@ func (a agenda) follow(ctx context.Context, env *deployment.Env, changed []strin
 		}
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	if !now.Before(a.Until) || a.Filter != fmt.Sprint(env.Filter) || len(ids) > a.Clusters/listedFrom {
+	if len(ids) > a.Clusters/listedFrom {
 		return survey{}, false
 	}
 	table, read := store.Remembering(env.Store), make([]target.Situation, len(ids))
@@ -146,16 +156,12 @@ func listFleet(ctx context.Context, env *deployment.Env, changed []string) (surv
 	return found, nil
 }
 
-// steady is false while much can become due without an entry in the log: in a rollout, or between the steps of an upgrade.
-func (s survey) steady() bool {
-	return s.Clusters > smallFleet && len(s.unreadable) == 0 && !slices.ContainsFunc(s.fleet, func(one target.Situation) bool {
-		return one.Newest.Baseline != nil || len(one.Withheld) > 0 && one.Heads.Committed(one.Withheld[0]) || one.State.Climbing()
-	})
-}
+// worthFollowing is false while an item is damaged, since only a listing gets past that.
+func (s survey) worthFollowing() bool { return s.Clusters > smallFleet && len(s.unreadable) == 0 }
 
 // note puts on the agenda the clusters that have been read.
 func (s survey) note(ctx context.Context, env *deployment.Env) {
-	timed := s.steady()
+	timed := s.worthFollowing()
 	for _, one := range s.fleet {
 		if inService(one) && len(one.State.Status.Problems) > 0 {
 			s.Failing[one.ID] = true

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/slipway-dev/slipway/shared/base/store"
@@ -14,6 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/engine/lock"
 	"github.com/slipway-dev/slipway/shared/engine/notify"
 	"github.com/slipway-dev/slipway/shared/engine/target"
+	"github.com/slipway-dev/slipway/shared/fleet/refresh"
 	"github.com/slipway-dev/slipway/shared/fleet/rollout"
 	"github.com/slipway-dev/slipway/shared/model/cluster"
 	"github.com/slipway-dev/slipway/shared/model/state"
@@ -78,6 +80,8 @@ func sweep(ctx context.Context, env *deployment.Env) error {
 	agendaErr := found.store(ctx, env.Store)
 	if err = errors.Join(logErr, catchUp(ctx, env, found.fleet, found.unreadable)); found.whole {
 		err = errors.Join(err, refreshUnasked(ctx, env, found.fleet), indexAccounts(ctx, env, found.fleet))
+	} else if slices.ContainsFunc(found.fleet, mayClimb) {
+		err = errors.Join(err, refresh.Unasked(ctx, env))
 	}
 	// Entries are sealed only once an agenda has taken note of them. After a conflict, that is left to the other sweep or the next.
 	if agendaErr == nil {

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/smithy-go/middleware"
 
 	"github.com/slipway-dev/slipway/shared/base/store"
 	"github.com/slipway-dev/slipway/shared/base/store/schema"
@@ -15,6 +18,9 @@ import (
 
 // listedPerSecond is half of the 3,000 read units that one partition serves, so that a long listing starves no run.
 const listedPerSecond = 1500 * 4096
+
+// A listing that is throttled shares its partition with others. It halves its pace each time, down to one part in slowest.
+const slowest = 8
 
 // otherAttributes is about what an item takes beside its key and body.
 const otherAttributes = 80
@@ -29,25 +35,35 @@ func (t *Table) ListSpan(ctx context.Context, kind string, span store.Span) ([]s
 	if span.Through != "" && span.Through <= span.After {
 		return nil, nil
 	}
-	pages, began, listed := dynamodb.NewQueryPaginator(t.client, t.query(ctx, kind, span)), time.Now(), 0
+	pages, next, perByte := dynamodb.NewQueryPaginator(t.client, t.query(ctx, kind, span)), time.Now(), time.Second/listedPerSecond
 	var items []store.Item
 	for pages.HasMorePages() && (span.Limit == 0 || len(items) < span.Limit) {
 		select {
 		case <-ctx.Done(): // The call reports it.
-		case <-time.After(time.Duration(listed)*(time.Second/listedPerSecond) - time.Since(began)):
+		case <-time.After(time.Until(next)):
 		}
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("listing table %s: %w", *t.name, err)
 		}
+		if throttled(page.ResultMetadata) {
+			next, perByte = time.Now(), min(2*perByte, slowest*(time.Second/listedPerSecond))
+		}
 		for _, stored := range page.Items {
 			item := decode(stored)
-			if listed += otherAttributes + len(item.Key) + len(item.Body); span.Contains(item.Key) {
+			if next = next.Add(time.Duration(otherAttributes+len(item.Key)+len(item.Body)) * perByte); span.Contains(item.Key) {
 				items = append(items, item)
 			}
 		}
 	}
 	return span.Cut(items), nil
+}
+
+func throttled(metadata middleware.Metadata) bool {
+	attempts, _ := retry.GetAttemptResults(metadata)
+	return slices.ContainsFunc(attempts.Results, func(attempt retry.AttemptResult) bool {
+		return retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(attempt.Err).Bool()
+	})
 }
 
 // query may find a little more than the span: DynamoDB's bounds include both ends, and are no longer than a key.

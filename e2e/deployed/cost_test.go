@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/engine/deliver"
 	"github.com/slipway-dev/slipway/shared/engine/roll/rolltest"
@@ -36,8 +37,6 @@ const (
 	turnsPerMonth               = 30 * 24 * 60 / 5
 	changes, rolls, driftChecks = 20, 2, 30
 	changeLasts, checkLasts     = 2 * time.Minute, time.Minute
-	// firstWatch is how long the step watches a changed manifest before the workflow takes the wait over.
-	firstWatch = 15 * time.Second
 	// With 100 runs at once, a run's slot costs so much more than in the sandbox.
 	slotReadUnits, slotWriteUnits = 12, 28
 )
@@ -118,8 +117,8 @@ func (d *deployed) itemBytes() (largest float64) {
 func monthOf(counted map[string]counts, roll rolltest.Usage) counts {
 	change := counted["change a manifest"]
 	poll := change.perInvocation()
-	change.gbSeconds += firstWatch.Seconds()
-	for waited := firstWatch; waited < changeLasts; waited += deliver.RestAfter(waited) + deliver.Glance {
+	change.gbSeconds += progress.Patience.Seconds()
+	for waited := progress.Patience; waited < changeLasts; waited += deliver.RestAfter(waited) + deliver.Glance {
 		change = change.plus(1, poll).plus(1, counts{transitions: 3, gbSeconds: deliver.Glance.Seconds()})
 	}
 	hour := counted["replace every node"].plus(roll.Invocations, poll).plus(1, counts{transitions: roll.Transitions, gbSeconds: roll.Seconds})

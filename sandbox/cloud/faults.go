@@ -75,16 +75,32 @@ func (c *Cloud) LagStacks(account string) (undo func()) {
 	return c.faults.lagging.add(account, 0, 0)
 }
 
+// SlowChangeSets has each new change set of an account take so much longer, until undo is called.
+func (c *Cloud) SlowChangeSets(account string, by time.Duration) (undo func()) {
+	return c.faults.slowChangeSets.add(slowness{account, by}, 0, 0)
+}
+
+type slowness struct {
+	account string
+	by      time.Duration
+}
+
+func (f *faults) changeSetDelay(account string) time.Duration {
+	slow, _ := f.slowChangeSets.take(func(s slowness) bool { return selects(s.account, account) })
+	return slow.by
+}
+
 func (f *faults) stacksLag(account string) bool {
 	_, lags := f.lagging.take(func(selector string) bool { return selects(selector, account) })
 	return lags
 }
 
 type faults struct {
-	lagging   faultList[string]
-	calls     faultList[Rule]
-	resources faultList[ResourceFault]
-	launches  faultList[LaunchFault]
+	lagging        faultList[string]
+	slowChangeSets faultList[slowness]
+	calls          faultList[Rule]
+	resources      faultList[ResourceFault]
+	launches       faultList[LaunchFault]
 }
 
 func selects[T ~string](selector, value T) bool { return selector == "" || selector == value }

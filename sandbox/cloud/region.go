@@ -101,7 +101,8 @@ func (c *Cloud) newRegion(scope query.Scope) *region {
 	r.stacks = stacks.New(c.ctx, stacks.Config{
 		Scope: scope, Transition: options.Transition, PageSize: options.PageSize, Changed: c.fleet.announce, Fetch: fetcher(s3.NewFromConfig(config)),
 		Parameter: r.parameterReader(ssm.NewFromConfig(config)), Secret: secretReader(secretsmanager.NewFromConfig(config)),
-		Lags: func() bool { return options.Lag > 0 || c.faults.stacksLag(scope.Account) },
+		Lags:           func() bool { return options.Lag > 0 || c.faults.stacksLag(scope.Account) },
+		ChangeSetDelay: func() time.Duration { return c.faults.changeSetDelay(scope.Account) },
 		Intercept: func(ctx context.Context, stack, resource string, phase stacks.Phase) error {
 			return c.faults.intercept(ctx, scope.Account, stack, resource, phase)
 		},

@@ -145,7 +145,7 @@ func (s *Service) createChangeSet(in *cfn.CreateChangeSetInput) (*cfn.CreateChan
 	}
 	c := &changeSet{
 		name: name, id: s.config.Scope.ARN("cloudformation", "changeSet/"+name+"/"+query.UUID()), request: in, revision: next, changes: p.changes,
-		created: time.Now(), ready: time.Now().Add(s.config.Transition / 2), unseen: s.config.Lags(), activity: newActivity(types.OperationTypeCreateChangeset, ""),
+		created: time.Now(), ready: time.Now().Add(s.config.Transition/2 + s.config.ChangeSetDelay()), unseen: s.config.Lags(), activity: newActivity(types.OperationTypeCreateChangeset, ""),
 	}
 	c.activity.mark(st, types.BeaconStackOperationStatusInProgress)
 	c.failure = s.judge(st, c, p)

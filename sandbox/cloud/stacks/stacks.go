@@ -39,6 +39,8 @@ type Config struct {
 	Secret func(context.Context, SecretVersion) (string, error)
 	// Lags says whether a new change set is missed once, and a deleted stack's imports cancel one more deletion.
 	Lags func() bool
+	// ChangeSetDelay is how much longer a new change set takes.
+	ChangeSetDelay func() time.Duration
 	// Intercept is called before each change to a resource, which fails with its error. It may block until ctx ends.
 	Intercept func(ctx context.Context, stack, resource string, phase Phase) error
 	// Changed is called when a stack's status changes. It must not block.

@@ -6,10 +6,11 @@ import (
 	"time"
 )
 
+// Patience is how long a function may go on while nothing moves. That costs as much as a turn of the workflow, which does all further waiting.
+const Patience = 5 * time.Second
+
 const (
-	firstPause = 200 * time.Millisecond
-	// stillAfter is how long nothing may change before waiting is left to the workflow, where it costs nothing.
-	stillAfter   = 8 * time.Second
+	firstPause   = 200 * time.Millisecond
 	longestWatch = 45 * time.Second
 )
 
@@ -24,12 +25,13 @@ func Watch(ctx context.Context, stop <-chan struct{}, try func(context.Context) 
 		if result.Moving {
 			moved, pause = time.Now(), firstPause
 		}
-		if err != nil || result.Done || result.After > 0 || time.Since(moved) > stillAfter || time.Since(started) > longestWatch {
+		// The clusters of an account share one rate limit, so they should not call in step.
+		jittered := pause + rand.N(pause/4) //nolint:gosec // Jitter guards nothing.
+		if err != nil || result.Done || result.After > 0 || time.Since(moved) > Patience-jittered || time.Since(started) > longestWatch {
 			return result, err
 		}
-		// The clusters of an account share one rate limit, so they should not call in step.
 		select {
-		case <-time.After(pause + rand.N(pause/4)): //nolint:gosec // Jitter guards nothing.
+		case <-time.After(jittered):
 			pause += pause / 2
 		case <-stop:
 			return result, nil

@@ -27,6 +27,8 @@ type Inspector struct {
 	Client
 	// Prefix starts the names of its change sets and the keys of their templates.
 	Prefix string
+	// ChangeSets keeps those that it makes, for the caller to remove.
+	ChangeSets *ChangeSets
 	// Bucket holds, for a moment, a template that is too large to send inline.
 	Bucket interface {
 		Exists(ctx context.Context) (bool, error)
@@ -46,23 +48,40 @@ func (n noChangeSet) Error() string { return n.why }
 
 var errNoChanges = errors.New("the change set is empty")
 
-// changeSet makes one, reads it and removes it, also when it has failed or ctx has ended.
-func (i Inspector) changeSet(ctx context.Context, spec Spec, body string, live *Stack) (changes []types.Change, err error) {
-	name := i.Prefix + strings.ToLower(rand.Text())
+// changeSet makes one, or finds it from an earlier try, and reads it.
+func (i Inspector) changeSet(ctx context.Context, spec Spec, body string, live *Stack) ([]types.Change, error) {
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeSetLimit)
 	defer cancel()
-	// What is left behind outweighs the answer.
-	cleanUp := func(failure error) {
-		if failure != nil {
-			changes, err = nil, failure
-		}
-	}
 	// Listing comes first, so that a role which has not been given change sets at all makes none.
-	if err := i.removeAbandoned(ctx, live); fault.IsDenied(err) {
+	standing, err := i.standingChangeSets(ctx, live)
+	if fault.IsDenied(err) {
 		return nil, noChangeSet{why: "the role may not list and delete change sets"}
 	} else if err != nil {
 		return nil, err
 	}
+	owned, same := i.ChangeSets.names(i.Prefix, spec, body, live)
+	name, made, mayLeave := "", time.Now(), true
+	for earlier, at := range standing {
+		if i.ChangeSets.Owner == "" || !strings.HasPrefix(earlier, owned) {
+			continue
+		}
+		i.hold(live, earlier, len(body) > inlineLimit)
+		if strings.HasPrefix(earlier, same) {
+			name, made = earlier, at
+		} else {
+			mayLeave = false // A template that differs from try to try would never be ready.
+		}
+	}
+	if name == "" {
+		name = same + strings.ToLower(rand.Text())
+		if err := i.createChangeSet(lasting, spec, body, live, name); err != nil {
+			return nil, err
+		}
+	}
+	return i.readChangeSet(lasting, live, name, made, !render.IsMadeUp(body), mayLeave && time.Since(made) < changeSetLimit)
+}
+
+func (i Inspector) createChangeSet(ctx context.Context, spec Spec, body string, live *Stack, name string) error {
 	input := &cfn.CreateChangeSetInput{
 		StackName: &live.ID, ChangeSetName: &name, ClientToken: &name, ChangeSetType: types.ChangeSetTypeUpdate,
 		TemplateBody: &body, Tags: toAWS(spec.Tags), Capabilities: capabilities,
@@ -70,32 +89,39 @@ func (i Inspector) changeSet(ctx context.Context, spec Spec, body string, live *
 	if len(body) > inlineLimit {
 		url, err := i.stage(ctx, name, body)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		defer func() { cleanUp(i.Bucket.DeleteTemplate(lasting, name)) }()
+		i.ChangeSets.hold(func(ctx context.Context) error { return i.Bucket.DeleteTemplate(ctx, name) })
 		input.TemplateBody, input.TemplateURL = nil, &url
 	}
-	switch _, err := i.API.CreateChangeSet(lasting, input); {
+	switch _, err := i.API.CreateChangeSet(ctx, input); {
 	case fault.IsDenied(err):
-		return nil, noChangeSet{why: "the role may not create change sets"}
+		return noChangeSet{why: "the role may not create change sets"}
 	case refusedWith(err, "_IN_PROGRESS state"):
-		return nil, noChangeSet{why: "an operation on the stack has just begun"}
+		return noChangeSet{why: "an operation on the stack has just begun"}
 	case err != nil:
 		if err = i.explain(err, "making a change set for stack "+spec.Name, body); fault.ReasonOf(err) == "StackRejected" {
-			return nil, noChangeSet{why: err.Error(), rejected: true}
+			return noChangeSet{why: err.Error(), rejected: true}
 		}
-		return nil, err
+		return err
 	}
-	defer func() {
+	i.hold(live, name, false)
+	return nil
+}
+
+func (i Inspector) hold(live *Stack, name string, withTemplate bool) {
+	if withTemplate {
+		i.ChangeSets.hold(func(ctx context.Context) error { return i.Bucket.DeleteTemplate(ctx, name) })
+	}
+	i.ChangeSets.hold(func(ctx context.Context) error {
 		// If it could not be read, it may still be being made.
-		cleanUp(poll(lasting, func() (bool, error) {
-			if err := i.removeChangeSet(lasting, live, name); !fault.HasCode(err, "InvalidChangeSetStatus") {
+		return poll(ctx, func() (bool, error) {
+			if err := i.removeChangeSet(ctx, live, name); !fault.HasCode(err, "InvalidChangeSetStatus") {
 				return true, err
 			}
 			return false, nil
-		}))
-	}()
-	return i.readChangeSet(lasting, live, name, !render.IsMadeUp(body))
+		})
+	})
 }
 
 func (i Inspector) stage(ctx context.Context, key, body string) (string, error) {
@@ -113,23 +139,27 @@ func (i Inspector) stage(ctx context.Context, key, body string) (string, error) 
 	return url, err
 }
 
-// readChangeSet waits for the change set to settle, as one that is still being made cannot be deleted.
-// Final says that its template has no stand-ins.
-func (i Inspector) readChangeSet(ctx context.Context, live *Stack, name string, final bool) (changes []types.Change, err error) {
+// readChangeSet waits for the change set to settle, unless it may leave that to a later try. Final says that its template has no stand-ins.
+func (i Inspector) readChangeSet(ctx context.Context, live *Stack, name string, made time.Time, final, mayLeave bool) (changes []types.Change, err error) {
 	input := &cfn.DescribeChangeSetInput{StackName: &live.ID, ChangeSetName: &name}
-	made := time.Now()
+	unfinished := func() (bool, error) {
+		if mayLeave && i.ChangeSets.impatient() {
+			return false, ErrAwaited
+		}
+		return false, nil
+	}
 	err = poll(ctx, func() (bool, error) {
 		for {
 			out, err := i.API.DescribeChangeSet(ctx, input)
 			if NotYetVisible(err, made) {
-				return false, nil
+				return unfinished()
 			} else if err != nil {
 				return false, fmt.Errorf("reading the change set of stack %s: %w", live.Name, err)
 			}
 			reason := aws.ToString(out.StatusReason)
 			switch {
 			case out.Status == types.ChangeSetStatusCreatePending || out.Status == types.ChangeSetStatusCreateInProgress:
-				return false, nil
+				return unfinished()
 			case strings.Contains(reason, "didn't contain changes") || strings.Contains(reason, "No updates are to be performed"):
 				return false, errNoChanges
 			case out.Status != types.ChangeSetStatusCreateComplete:
@@ -157,27 +187,32 @@ func (i Inspector) removeChangeSet(ctx context.Context, live *Stack, name string
 	return nil
 }
 
-func (i Inspector) removeAbandoned(ctx context.Context, live *Stack) error {
-	var names []string
+// standingChangeSets gives, by name, when each change set of a plan was made. It removes those that were abandoned.
+func (i Inspector) standingChangeSets(ctx context.Context, live *Stack) (map[string]time.Time, error) {
+	standing, abandoned := map[string]time.Time{}, []string(nil)
 	for pages := cfn.NewListChangeSetsPaginator(i.API, &cfn.ListChangeSetsInput{StackName: &live.ID}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return fmt.Errorf("listing the change sets of stack %s: %w", live.Name, err)
+			return nil, fmt.Errorf("listing the change sets of stack %s: %w", live.Name, err)
 		}
 		for _, set := range page.Summaries {
-			if name := aws.ToString(set.ChangeSetName); strings.HasPrefix(name, i.Prefix) && time.Since(aws.ToTime(set.CreationTime)) > abandonedAfter {
-				names = append(names, name)
+			switch name, made := aws.ToString(set.ChangeSetName), aws.ToTime(set.CreationTime); {
+			case !strings.HasPrefix(name, i.Prefix):
+			case time.Since(made) > abandonedAfter:
+				abandoned = append(abandoned, name)
+			case !strings.HasPrefix(string(set.Status), "DELETE_"):
+				standing[name] = made
 			}
 		}
 	}
-	for _, name := range names {
+	for _, name := range abandoned {
 		err := i.removeChangeSet(ctx, live, name)
 		// One that is being deleted, or stuck, must not hold up every later plan.
 		if _, busy := errors.AsType[*types.InvalidChangeSetStatusException](err); err != nil && !busy {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return standing, nil
 }
 
 // poll calls check, with growing pauses, until it is done or fails.

@@ -15,7 +15,7 @@ import (
 )
 
 func inspecting(answer func(any) any) Inspector {
-	return Inspector{Client: New(canned.Config(answer)), Prefix: "plan-"}
+	return Inspector{Client: New(canned.Config(answer)), Prefix: "plan-", ChangeSets: &ChangeSets{}}
 }
 
 func TestADetectionThatCannotStartAtOnceFailsNoDriftCheck(t *testing.T) {

@@ -94,8 +94,8 @@ func (d Delivery) call(ctx context.Context, w step.Writers, call applierCall, se
 	if err != nil {
 		return progress.Result{}, err
 	}
-	// The long waits are left to the workflow. A HealthTimeout of zero would skip the check.
-	options, share := d.Options, max(d.Options.Budget/3, time.Nanosecond)
+	// Longer waits are left to the workflow. A HealthTimeout of zero would skip the check.
+	options, share := d.Options, min(max(d.Options.Budget/3, time.Nanosecond), progress.Patience)
 	options.RetryFor, options.HealthTimeout = min(options.RetryFor, share), min(options.HealthTimeout, share)
 	began := time.Now().UTC()
 	if d.Notes.rest() > 0 {

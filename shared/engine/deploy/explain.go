@@ -18,7 +18,7 @@ import (
 
 // explain asks CloudFormation what an action does to the stack's resources.
 func (s Stack) explain(ctx context.Context, in *step.Inputs, live *cloudformation.Stack, decision cloudformation.Decision, action *step.Action) (err error) {
-	inspector := cloudformation.Inspector{Client: in.Stacks, Prefix: readonly.Temporary, Bucket: in.Bucket}
+	inspector := cloudformation.Inspector{Client: in.Stacks, Prefix: readonly.Temporary, ChangeSets: &in.Ahead.ChangeSets, Bucket: in.Bucket}
 	var preview cloudformation.Preview
 	if len(action.Changes) > 0 && decision.Action != cloudformation.Protect {
 		if preview, err = inspector.Preview(ctx, s.Spec, decision, live); err != nil {

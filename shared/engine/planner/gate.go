@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/shared/base/progress"
+	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
 	"github.com/slipway-dev/slipway/shared/engine/approval"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/run"
@@ -19,13 +20,17 @@ import (
 func (pl Planner) Gate(from workflow.Payload) run.Harness {
 	return run.Harness{
 		Function: workflow.Plan, Condition: "PlanApproved", Timeout: 3 * time.Hour, Unopened: true,
-		Do: func(ctx context.Context, r *run.Run) (progress.Result, error) { return pl.gate(ctx, r, from) },
+		// Nobody else would remove the change sets.
+		Uninterrupted: from.Reason == cloudformation.ErrAwaited.Error(),
+		Do:            func(ctx context.Context, r *run.Run) (progress.Result, error) { return pl.gate(ctx, r, from) },
 	}
 }
 
 func (pl Planner) gate(ctx context.Context, r *run.Run, from workflow.Payload) (progress.Result, error) {
-	result, err := pl.collect(ctx, r.Env, from, options{gate: r})
+	result, err := pl.collect(ctx, r.Env, from, options{returning: returning(r.Env, r.ID), gate: r})
 	switch {
+	case errors.Is(err, cloudformation.ErrAwaited):
+		return progress.Wait("%v", err), nil
 	case err != nil:
 		return progress.Result{}, err
 	case len(result.Busy) > 0:

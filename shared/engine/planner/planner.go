@@ -2,7 +2,9 @@
 package planner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -34,6 +36,8 @@ type Planner struct {
 }
 
 type options struct {
+	// returning names the execution that asks, if its workflow can do the waiting.
+	returning string
 	// drift has CloudFormation compare each stack with its resources.
 	drift      bool
 	detections *cloudformation.Detections
@@ -41,8 +45,16 @@ type options struct {
 	gate *run.Run
 }
 
+// returning is empty in direct mode, where waiting is free and an interrupted command must leave nothing.
+func returning(env *deployment.Env, execution string) string {
+	if env.IsDirect() {
+		return ""
+	}
+	return execution
+}
+
 // collect plans the run that the payload is from, which must have passed Begin. Whatever env it is given, it cannot write.
-// Of the refusals it keeps those of safety rules, for which a run must not begin.
+// Of the refusals it keeps those of safety rules, for which a run must not begin. After cloudformation.ErrAwaited it must be called again.
 func (pl Planner) collect(ctx context.Context, env *deployment.Env, from workflow.Payload, o options) (result *step.Collector, err error) {
 	shadow := readonly.Env(env)
 	// The caller may hold the lease, and the plan needs one of its own.
@@ -53,19 +65,30 @@ func (pl Planner) collect(ctx context.Context, env *deployment.Env, from workflo
 	if err != nil {
 		return nil, err
 	}
+	awaited := false
 	// Final, since whoever asks notices for itself that the run is superseded.
 	_, err = run.Harness{Function: workflow.Plan, Final: true, Do: func(ctx context.Context, r *run.Run) (_ progress.Result, err error) {
-		if result, err = pl.collectIn(ctx, r, from.Needs, o); err != nil {
+		r.PlanSecrets()
+		in := step.InputsOf(r)
+		in.Ahead.ChangeSets.Owner = o.returning
+		result, err = pl.collectIn(ctx, r, in, from.Needs, o)
+		if awaited = errors.Is(err, cloudformation.ErrAwaited); awaited {
+			return progress.Wait("%v", err), nil
+		}
+		// What is left behind outweighs the answer.
+		if err = cmp.Or(in.Ahead.ChangeSets.Remove(ctx), err); err != nil {
 			return progress.Result{}, err
 		}
 		return progress.Done("%s", result.Plan.Summary()), nil
 	}}.Invoke(ctx, shadow, from)
+	if err == nil && awaited {
+		err = cloudformation.ErrAwaited
+	}
 	return result, err
 }
 
-func (pl Planner) collectIn(ctx context.Context, r *run.Run, needs workflow.Needs, o options) (_ *step.Collector, err error) {
-	r.PlanSecrets()
-	in, known := step.InputsOf(r), r.State()
+func (pl Planner) collectIn(ctx context.Context, r *run.Run, in *step.Inputs, needs workflow.Needs, o options) (_ *step.Collector, err error) {
+	known := r.State()
 	if in.Ahead.Redactor, err = redact.New(ctx, r); err != nil {
 		return nil, err
 	}

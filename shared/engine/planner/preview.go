@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
+	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
 	"github.com/slipway-dev/slipway/shared/config/deployment"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/engine/control"
@@ -21,7 +22,7 @@ import (
 )
 
 // Preview plans a run by really beginning it, in an environment that cannot write. The input names the cluster by its ID.
-// What would make the run fail is among the plan's problems. An error is one that may pass.
+// What would make the run fail is among the plan's problems. An error is one that may pass, or cloudformation.ErrAwaited.
 func (pl Planner) Preview(ctx context.Context, env *deployment.Env, workflow workflow.Workflow, name string, input workflow.Input) (*plan.Plan, state.Revision, error) {
 	shadow := Shadow(env)
 	situation, err := target.Load(ctx, shadow.Store, input.Cluster)
@@ -33,10 +34,10 @@ func (pl Planner) Preview(ctx context.Context, env *deployment.Env, workflow wor
 	var result *step.Collector
 	payload, err := pl.Rehearse(ctx, shadow, situation, lock.Claim{Workflow: workflow, Execution: name, Input: input})
 	if err == nil {
-		result, err = pl.collect(ctx, shadow, payload, options{drift: input.CheckDrift, detections: pl.Detections})
+		result, err = pl.collect(ctx, shadow, payload, options{returning: returning(env, name), drift: input.CheckDrift, detections: pl.Detections})
 	}
 	switch {
-	case fault.IsTransient(err) || ctx.Err() != nil:
+	case fault.IsTransient(err) || errors.Is(err, cloudformation.ErrAwaited) || ctx.Err() != nil:
 		return nil, aim.Revision, errors.Join(err, ctx.Err())
 	case err != nil:
 		result = &step.Collector{}

@@ -35,7 +35,7 @@ func TestBenchRollAgainstTheLowerBound(t *testing.T) {
 				if m.took == 0 {
 					continue
 				}
-				fmt.Printf("%5d  %5s  %4d  %11s  %11s  %5.3f  %11s  %5.3f  %10.0f\n", nodes, surge, seed, m.bound.Round(time.Second),
+				fmt.Printf("%5d  %5s  %4d  %11s  %11s  %5.3f  %11s  %5.3f  %10.1f\n", nodes, surge, seed, m.bound.Round(time.Second),
 					m.took.Round(time.Second), m.ratio(), m.batches.Round(time.Second), float64(m.batches)/float64(m.bound), m.callsPerNode)
 				if m.ratio() > 1.15 {
 					t.Errorf("%d nodes with a surge of %s took %.3f times the lower bound", nodes, surge, m.ratio())

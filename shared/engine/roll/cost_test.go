@@ -48,3 +48,21 @@ func (d deployed) usage() (used rolltest.Usage) {
 	}
 	return used
 }
+
+func TestNoFunctionWaitsForANodeToBootOrAPodToStop(t *testing.T) {
+	for _, surge := range []string{"1", "25"} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, 1)
+			r.outdated(nodegroup.Group{Name: "workers", Size: size(25, 25, 25), Zones: threeZones})
+			r.AddWorkload(rolltest.Workload{Name: "web", Replicas: 25, StopTime: 2 * time.Minute})
+			r.items["slipway_max_surge"] = surge
+			r.Boot = func(*rolltest.Instance) time.Duration { return 3 * time.Minute }
+			d := r.deploy()
+			ended := d.finish()
+			took, used := ended.Stopped.Sub(ended.Started), d.usage()
+			if t.Logf("%s: %+v", took, used); ended.Status != runner.Succeeded || used.Seconds > took.Seconds()/10 {
+				t.Errorf("with a surge of %s it has %s after %s, of which functions ran for %.0f s", surge, ended.Status, took, used.Seconds)
+			}
+		})
+	}
+}

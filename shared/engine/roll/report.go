@@ -64,8 +64,6 @@ type Report struct {
 	Nodes []state.NodeSet
 
 	waits []wait
-	// width is how many nodes may be on the move at once. It is zero for the short end, when none is outdated.
-	width int
 }
 
 type urgency int
@@ -118,9 +116,6 @@ func (p *planner) report(done bool) {
 		remaining := pool.remaining()
 		r.Remaining += remaining
 		replaced += pool.replaced()
-		if remaining > 0 {
-			r.width += pool.maxSurge + pool.maxUnavailable
-		}
 		cycle := pool.cycle(remaining)
 		if interval := cycle / time.Duration(min(fewestPolls+pool.maxSurge+pool.maxUnavailable, mostPolls)); r.Interval == 0 || interval > 0 && interval < r.Interval {
 			r.Interval = interval

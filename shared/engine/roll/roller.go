@@ -16,11 +16,10 @@ import (
 
 const (
 	watchFor = 50 * time.Second
-	// The time between polls is a share of what a node takes to come and go. From longPause on, a turn
-	// of the workflow's loop costs less than a function that sleeps, so a replacement rests there.
+	// The time between polls is a share of what a node takes to come and go. Only while nodes are left to replace may it pass longPause.
 	pause, longPause, longestRest = time.Second, 10 * time.Second, 30 * time.Second
-	// A roll of this many nodes at once never rests: all of them would wait, and they share the function's cost.
-	wideRoll = 20
+	// A new invocation makes more calls than a further poll, so a pause this long is stretched.
+	stretchedFrom = 8 * time.Second
 	// shortPause follows a poll that has made the next step possible.
 	shortPause = 200 * time.Millisecond
 	// After its last change a roll watches this long for what it expects, and briefly even if it expects nothing.
@@ -71,7 +70,7 @@ type Roller struct {
 	saved, hurry bool
 }
 
-// Watch polls for as long as things move, up to about a minute. It returns early when stop is closed.
+// Watch polls for as long as things move, up to about a minute, and leaves all waiting to its caller. It returns early when stop is closed.
 func (r *Roller) Watch(ctx context.Context, stop <-chan struct{}) (Report, error) {
 	report, err := r.watch(ctx, stop)
 	if len(r.unseen) == 0 {
@@ -102,12 +101,9 @@ func (r *Roller) watch(ctx context.Context, stop <-chan struct{}) (Report, error
 		quiet := time.Since(r.Memory.Changed)
 		report.Moving = r.hurry || quiet < watchUnexpected || report.Moving && quiet < watchExpected
 		interval = cmp.Or(report.Interval, interval)
-		wait := max(cmp.Or(interval, time.Since(r.Memory.Began)/(2*fewestPolls)), pause)
-		if r.hurry {
-			wait = shortPause
-		}
-		if report.Moving && wait >= longPause && r.Task.Goal == Replace && report.width > 0 && report.width < wideRoll {
-			report.Rest = min(wait+wait/3, longestRest) // A new invocation makes more calls than a further poll.
+		wait := r.nextPoll(report, interval)
+		if report.Moving && !r.hurry && quiet+wait > progress.Patience {
+			report.Rest = wait
 		}
 		if !report.Moving || report.Rest > 0 || time.Since(began) >= watchFor {
 			return report, nil
@@ -118,8 +114,20 @@ func (r *Roller) watch(ctx context.Context, stop <-chan struct{}) (Report, error
 		case <-stop:
 			return report, nil
 		// The polls at a large cluster are costly, so they get at most half of the time.
-		case <-time.After(min(max(wait, time.Since(pollBegan)), longPause)):
+		case <-time.After(min(max(wait, time.Since(pollBegan)), progress.Patience)):
 		}
+	}
+}
+
+func (r *Roller) nextPoll(report Report, interval time.Duration) time.Duration {
+	wait := max(cmp.Or(interval, time.Since(r.Memory.Began)/(2*fewestPolls)), min(time.Since(r.Memory.Changed)/4, longPause), pause)
+	switch {
+	case r.hurry:
+		return shortPause
+	case wait < stretchedFrom || r.Task.Goal != Replace || report.Remaining == 0:
+		return min(wait, longPause)
+	default:
+		return min(wait+2*wait/5, longestRest)
 	}
 }
 

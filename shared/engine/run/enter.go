@@ -86,7 +86,7 @@ func (r *Run) aroundExactly(ctx context.Context, known state.Cluster) (target.Si
 // interruption says how the run must end, if it must. A record that has become invalid or has gone
 // ends nothing: no successor could take over, and the pinned inputs are still sound.
 func (r *Run) interruption(situation target.Situation) (workflow.Outcome, *state.Ending) {
-	if r.step.Final {
+	if r.step.Final || r.step.Uninterrupted {
 		return "", nil
 	}
 	lock := situation.State.Lock

@@ -35,6 +35,8 @@ type Harness struct {
 	Unopened bool
 	// Final runs the step even though the run is ending.
 	Final bool
+	// Uninterrupted leaves it to the next step to notice a newer revision, a pause or a cancel.
+	Uninterrupted bool
 
 	// Do must be safe to repeat, and to kill at any instruction. It should return within about a minute.
 	Do func(ctx context.Context, r *Run) (progress.Result, error)

@@ -2,6 +2,7 @@ package dryrun
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -26,7 +27,9 @@ func checkDrift(ctx context.Context, pl planner.Planner, env *deployment.Env, in
 		drift.Observe(ctx, env, input.Cluster, name)
 	}
 	p, revision, err := pl.Preview(ctx, env, workflow.Provision, name, input)
-	if err != nil {
+	if errors.Is(err, cloudformation.ErrAwaited) {
+		return awaitingChangeSets(input.Cluster, name, pl.Detections), nil
+	} else if err != nil {
 		return outcome{}, err
 	}
 	if pl.Detections.Awaited() {

@@ -5,6 +5,7 @@ package dryrun
 import (
 	"cmp"
 	"context"
+	"errors"
 	"reflect"
 
 	"github.com/slipway-dev/slipway/shared/base/fault"
@@ -17,6 +18,9 @@ import (
 	"github.com/slipway-dev/slipway/shared/fleet/freeze"
 	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
+
+// changeSetSeconds is how long the workflow waits before a plan is tried again.
+const changeSetSeconds = 3
 
 // Handler tells the two calls apart: only an execution that took no lock names itself.
 func Handler(pl planner.Planner) func(*deployment.Env) invoke.Handler {
@@ -47,13 +51,20 @@ type outcome struct {
 	Summary string `json:"summary"`
 
 	Outcome workflow.Outcome `json:"outcome"`
-	// These are for a drift check that waits.
+	// These are for a plan or a drift check that waits.
 	WaitSeconds int                        `json:"waitSeconds,omitempty"`
 	Detections  *cloudformation.Detections `json:"detections,omitempty"`
 }
 
 func outcomeOf(p *plan.Plan, run string) outcome {
 	return outcome{Format: workflow.Format, Cluster: p.Cluster, Run: run, Digest: p.Digest, Summary: p.Summary()}
+}
+
+func awaitingChangeSets(id, run string, detections *cloudformation.Detections) outcome {
+	return outcome{
+		Format: workflow.Format, Cluster: id, Run: run, Summary: cloudformation.ErrAwaited.Error(),
+		Outcome: workflow.Wait, WaitSeconds: changeSetSeconds, Detections: detections,
+	}
 }
 
 func dryRun(ctx context.Context, pl planner.Planner, env *deployment.Env, in request) (outcome, error) {
@@ -75,7 +86,9 @@ func dryRun(ctx context.Context, pl planner.Planner, env *deployment.Env, in req
 		return checkDrift(ctx, pl, env, input, name, in.State)
 	}
 	p, revision, err := pl.Preview(ctx, env, in.Workflow, name, input)
-	if err != nil {
+	if errors.Is(err, cloudformation.ErrAwaited) {
+		return awaitingChangeSets(input.Cluster, name, nil), nil
+	} else if err != nil {
 		return outcome{}, err
 	}
 	out := outcomeOf(p, name)

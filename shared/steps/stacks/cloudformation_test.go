@@ -77,7 +77,7 @@ func TestAPlanOutwaitsAChangeSetThatLagsAndTellsWhyItIsInvalid(t *testing.T) {
 	preview := func(template string) cloudformation.Preview {
 		spec := must(cloudformation.Main(c, &render.Stack{File: render.File{Text: template}}))
 		decision := cloudformation.Decision{Action: cloudformation.Update, Body: template}
-		found, err := cloudformation.Inspector{Client: f.stacks, Prefix: "plan-"}.Preview(t.Context(), spec, decision, f.stack("demo"))
+		found, err := cloudformation.Inspector{Client: f.stacks, Prefix: "plan-", ChangeSets: &cloudformation.ChangeSets{}}.Preview(t.Context(), spec, decision, f.stack("demo"))
 		if err != nil {
 			t.Error(err)
 		}
@@ -188,7 +188,7 @@ func TestANewImageReplacesNothingThatRefersToTheGroup(t *testing.T) {
 		{ID: "Group", Type: "AWS::AutoScaling::AutoScalingGroup", Effect: cloudformation.Modified, Properties: []string{"LaunchTemplate"}},
 		{ID: "Template", Type: "AWS::EC2::LaunchTemplate", Effect: cloudformation.Modified, Properties: []string{"LaunchTemplateData"}},
 	}
-	if diff := cmp.Diff(want, must(cloudformation.Inspector{Client: f.stacks, Prefix: "plan-"}.Preview(t.Context(), spec, decision, f.stack(name))).Resources); diff != "" {
+	if diff := cmp.Diff(want, must(cloudformation.Inspector{Client: f.stacks, Prefix: "plan-", ChangeSets: &cloudformation.ChangeSets{}}.Preview(t.Context(), spec, decision, f.stack(name))).Resources); diff != "" {
 		t.Error(diff)
 	}
 }

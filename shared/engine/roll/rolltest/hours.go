@@ -21,6 +21,6 @@ type Hour struct {
 
 // Hours are the two ends: few nodes that are slow to drain, and many quick ones that a small surge lets through.
 var Hours = []Hour{
-	{Name: "slow drains", Surge: "25%", Nodes: 20, Drain: 12 * time.Minute, AtMost: Usage{Transitions: 305, Invocations: 130, Seconds: 355}},
-	{Name: "quick drains", Surge: "3", Nodes: 66, Drain: 50 * time.Second, AtMost: Usage{Transitions: 545, Invocations: 232, Seconds: 315}},
+	{Name: "slow drains", Surge: "25%", Nodes: 20, Drain: 12 * time.Minute, AtMost: Usage{Transitions: 385, Invocations: 163, Seconds: 40}},
+	{Name: "quick drains", Surge: "3", Nodes: 66, Drain: 50 * time.Second, AtMost: Usage{Transitions: 575, Invocations: 244, Seconds: 45}},
 }

@@ -46,6 +46,12 @@ func (p *pass) awaitHealth(ctx context.Context, items []*item) {
 
 	items = filter(items, due)
 	deadline, explained := time.Now().Add(p.options.HealthTimeout), time.Now().Add(-podPause*3/4)
+	for _, it := range items {
+		// However short the wait, silence must not pass for health sooner.
+		if live, heard := watched.seen[it.ID].value, it.appliedAt.Add(firstWord); live != nil && heard.After(deadline) && p.awaitsFirstWord(it, live) {
+			deadline = heard
+		}
+	}
 	for {
 		over := p.outOfTime(ctx) || !time.Now().Before(deadline)
 		ailments := p.examine(ctx, watched, items, !over)

@@ -1,6 +1,7 @@
 package applier_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -123,21 +124,23 @@ func TestHealthOfAwkwardKinds(t *testing.T) {
 		f.options.HealthTimeout = time.Millisecond
 		f.expectText(f.try(class("Immediate"), strings.Replace(claim("NS"), "name: data", "name: other", 1)).Err().Error(), "NS/other", "not Bound")
 	})
-	t.Run("a condition from before the change is not taken for the answer", func(t *testing.T) {
-		f := waiting(t)
-		f.options.HealthTimeout = 0
-		f.sync(freeDefinition, widget)
-		f.patch("operator", f.widgets(), "gear", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, "status")
-		f.options.HealthTimeout = patience
-		// The operator objects only once the wait has begun.
-		f.intercept = func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
-			if request.URL.Query().Has("watch") {
-				f.patch("operator", f.widgets(), "gear", `{"status":{"conditions":[{"type":"Stalled","status":"True","reason":"TooLarge"}]}}`, "status")
+	for _, limit := range []time.Duration{patience, time.Nanosecond} {
+		t.Run(fmt.Sprint("a condition from before the change is not taken for the answer, in a wait of ", limit), func(t *testing.T) {
+			f := waiting(t)
+			f.options.HealthTimeout = 0
+			f.sync(freeDefinition, widget)
+			f.patch("operator", f.widgets(), "gear", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, "status")
+			f.options.HealthTimeout = limit
+			// The operator objects only once the wait has begun.
+			f.intercept = func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+				if request.URL.Query().Has("watch") {
+					f.patch("operator", f.widgets(), "gear", `{"status":{"conditions":[{"type":"Stalled","status":"True","reason":"TooLarge"}]}}`, "status")
+				}
+				return next.RoundTrip(request)
 			}
-			return next.RoundTrip(request)
-		}
-		f.expectText(applier.Describe(f.try(freeDefinition, strings.Replace(widget, "size: 3", "size: 9", 1)).Unhealthy), "TooLarge")
-	})
+			f.expectText(applier.Describe(f.try(freeDefinition, strings.Replace(widget, "size: 3", "size: 9", 1)).Unhealthy), "TooLarge")
+		})
+	}
 	t.Run("an APIService must be available, and does not prolong the wait for its broken pods", func(t *testing.T) {
 		f := waiting(t)
 		const api = `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.NS.example.com}, spec:

@@ -2,7 +2,9 @@ package functions_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +25,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/engine/target"
 	"github.com/slipway-dev/slipway/shared/fleet/rollout"
 	"github.com/slipway-dev/slipway/shared/model/cluster"
+	"github.com/slipway-dev/slipway/shared/model/release"
 	"github.com/slipway-dev/slipway/shared/model/state"
 	"github.com/slipway-dev/slipway/shared/model/workflow"
 	"github.com/slipway-dev/slipway/statemachine/runner"
@@ -250,6 +253,37 @@ func TestTheSweepFollowsARolloutWithoutListingTheFleet(t *testing.T) {
 	})
 }
 
+func TestAStepwiseUpgradeInALargeFleetGoesOnAfterAFailedSweep(t *testing.T) {
+	inFleet(t, deployment.Config{}, func(t *testing.T, f *fleet) {
+		f.pass(time.Second)
+		f.Env.Archive = forgetfulArchive{}
+		for i := range 110 {
+			f.put(spread(i, 5, 10))
+		}
+		f.sweepFor(3 * time.Minute)
+		listings := &listingCounter{Table: f.Env.Store}
+		f.Env.Store = listings
+		f.give(workflow.Stacks, func(ctx context.Context, r *run.Run) (progress.Result, error) {
+			return progress.Done("done"), r.Update(ctx, func(known *state.Cluster) {
+				known.ReachKubernetes(cmp.Or(known.Step("1.36", r.Situation.Releases[release.Kubernetes]), known.Kubernetes))
+			})
+		})
+		f.amend(func(known *state.Cluster) { known.Kubernetes = "1.33" }, "c0001")
+		f.steer("c0001", control.Stepwise("1.36"))
+		f.set("c0001", "kubernetes_version", "1.36")
+		f.pass(time.Minute)
+
+		listings.failing.Store(true)
+		if err := f.Sweep(); err == nil || f.state("c0001").Kubernetes != "1.34" {
+			t.Fatalf("the cluster has Kubernetes %s, and the sweep ended with %v", f.state("c0001").Kubernetes, err)
+		}
+		listings.failing.Store(false)
+		if f.sweepFor(3 * time.Minute); f.state("c0001").Kubernetes == "1.34" {
+			t.Error("the next step has not begun")
+		}
+	})
+}
+
 // forgetfulStarter says that it has started the first run, and has not.
 type forgetfulStarter struct {
 	deployment.Workflows
@@ -266,7 +300,8 @@ func (s *forgetfulStarter) Start(ctx context.Context, which workflow.Workflow, n
 // listingCounter counts the listings of all records.
 type listingCounter struct {
 	store.Table
-	count atomic.Int32
+	count   atomic.Int32
+	failing atomic.Bool
 	// beforeAgenda is called once, when a sweep is about to store its agenda.
 	beforeAgenda func()
 }
@@ -282,7 +317,9 @@ func (l *listingCounter) Commit(ctx context.Context, writes ...store.Write) erro
 
 func (l *listingCounter) List(ctx context.Context, kind string) ([]store.Item, error) {
 	if kind == registry.Records.Name {
-		l.count.Add(1)
+		if l.count.Add(1); l.failing.Load() {
+			return nil, errors.New("throttled")
+		}
 	}
 	return l.Table.List(ctx, kind)
 }

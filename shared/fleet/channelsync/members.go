@@ -34,8 +34,8 @@ func (s *syncer) registryChanged(ctx context.Context) bool {
 	if err != nil || time.Since(last.At) >= listEvery || last.Filter != fmt.Sprint(s.env.Filter) {
 		return true
 	}
-	written, complete, err := s.env.AuditLog().ClustersSince(ctx, last.At.Add(-commitLag))
-	return err != nil || !complete || len(written) > 0
+	edited, _ := s.env.AuditLog().EditedSince(ctx, last.At.Add(-commitLag)) // The listing reports a table that fails.
+	return edited
 }
 
 // channels returns those that were followed before and, after a change to the registry, those that clusters name now.

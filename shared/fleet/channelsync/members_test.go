@@ -2,6 +2,7 @@ package channelsync_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/slipway-dev/slipway/shared/base/store"
@@ -50,6 +51,14 @@ func TestTheRegistryIsListedOnlyWhenARecordOrGitHasChanged(t *testing.T) {
 	sync(1)
 	f.wantVersion("stable", next)
 	sync(0)
+
+	t.Log("runs change no record")
+	for range 2 {
+		logged, err := audit.Writes(t.Context(), f.env.Store, audit.Entry{Subject: audit.Cluster(old.ID), Action: audit.RunEnded})
+		f.must(nil, errors.Join(err, f.env.Store.Commit(t.Context(), logged...)))
+		sync(0)
+		f.must(nil, f.env.AuditLog().Seal(t.Context()))
+	}
 
 	t.Log("a record whose event was lost is found, even if the sweep has archived its entry")
 	f.cluster("new", "beta")

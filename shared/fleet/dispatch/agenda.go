@@ -2,15 +2,18 @@ package dispatch
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/slipway-dev/slipway/shared/base/blob"
 	"github.com/slipway-dev/slipway/shared/base/fault"
 	"github.com/slipway-dev/slipway/shared/base/parallel"
 	"github.com/slipway-dev/slipway/shared/base/store"
 	"github.com/slipway-dev/slipway/shared/config/audit"
+	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/deployment"
 	"github.com/slipway-dev/slipway/shared/config/registry"
 	"github.com/slipway-dev/slipway/shared/engine/target"
@@ -28,17 +31,18 @@ const (
 )
 
 // agenda spares the sweeps between two listings of the fleet from reading the clusters that have nothing due.
-// What changes meanwhile is named by the audit log, since each entry is committed with its change, or by the rollouts' trail.
+// What changes meanwhile is named by the audit log, since each entry is committed with its change, or by the rollout that is updating it.
 type agenda struct {
 	// Until is when the fleet is listed again. The zero agenda asks for that at once.
 	Until time.Time `json:"until,omitzero"`
 	// Filter is the deployment's at the time of the listing, and Clusters the number that were in service.
 	Filter   string `json:"filter,omitempty"`
 	Clusters int    `json:"clusters,omitempty"`
+	// Heads is the digest of the channels' heads in the listing. A release, or the end of its rollout, may make any cluster due.
+	Heads string `json:"heads,omitempty"`
 	// Due has, in Unix seconds, the time from which a cluster may need something. It leaves out those that need nothing before Until.
 	Due     map[string]int64 `json:"due,omitempty"`
 	Failing map[string]bool  `json:"failing,omitempty"`
-	Trail   rollout.Trail    `json:"trail,omitzero"`
 }
 
 // survey is what one sweep has read of the fleet, and the agenda that follows from it.
@@ -52,7 +56,7 @@ type survey struct {
 	replacement []store.Write
 }
 
-// takeSurvey reads what is due, what the entries name and what rollouts have touched.
+// takeSurvey reads what is due, what the entries name and what rollouts are updating.
 func takeSurvey(ctx context.Context, env *deployment.Env, logged audit.Unsealed) (survey, error) {
 	last, version, err := agendas.Get(ctx, env.Store, agendaKey)
 	if err != nil && version == 0 {
@@ -61,12 +65,9 @@ func takeSurvey(ctx context.Context, env *deployment.Env, logged audit.Unsealed)
 		last = agenda{}
 	}
 	changed, followable := logged.Clusters()
-	trail, _ := rollout.ReadTrail(ctx, env.Store) // Without one the fleet is listed, and EnsureAll reports why.
 	found, ok := survey{}, false
-	if followable && last.holds(env) {
-		if touched, all := trail.Since(ctx, env, last.Trail); all {
-			found, ok = last.follow(ctx, env, slices.Concat(changed, touched))
-		}
+	if followable {
+		found, ok = last.follow(ctx, env, changed)
 	}
 	if !ok {
 		if found, err = listFleet(ctx, env, changed); err != nil {
@@ -74,8 +75,7 @@ func takeSurvey(ctx context.Context, env *deployment.Env, logged audit.Unsealed)
 		}
 	}
 	next := found.agenda
-	lagged := found.whole && len(found.fleet) > 0 && !trail.Matches(found.fleet[0].Heads)
-	if next.Trail = trail; !followable || lagged || !found.worthFollowing() {
+	if !followable || !found.worthFollowing() {
 		next = agenda{}
 	}
 	// Even an empty agenda is written, so that a slower sweep cannot store one that knows nothing of the entries which this one seals.
@@ -100,13 +100,26 @@ func (s survey) store(ctx context.Context, table store.Table) error {
 	return nil
 }
 
-func (a agenda) holds(env *deployment.Env) bool {
-	return time.Now().Before(a.Until) && a.Filter == fmt.Sprint(env.Filter)
+func digestOf(heads map[string]channel.Head) string {
+	content, _ := json.Marshal(heads) // They were decoded from JSON.
+	return blob.Digest(content)
 }
 
 // follow reports false if the fleet must be listed after all.
 func (a agenda) follow(ctx context.Context, env *deployment.Env, changed []string) (survey, bool) {
-	now, ids := time.Now(), slices.Clone(changed)
+	now := time.Now()
+	if !now.Before(a.Until) || a.Filter != fmt.Sprint(env.Filter) {
+		return survey{}, false
+	}
+	heads, err := channel.Heads.All(ctx, env.Store)
+	if err != nil || digestOf(heads) != a.Heads {
+		return survey{}, false
+	}
+	ids, err := rollout.Updating(ctx, env, heads)
+	if err != nil {
+		return survey{}, false // The rollout itself reports that.
+	}
+	ids = append(ids, changed...)
 	for id, from := range a.Due {
 		if from <= now.Unix() {
 			ids = append(ids, id)
@@ -117,7 +130,7 @@ func (a agenda) follow(ctx context.Context, env *deployment.Env, changed []strin
 		return survey{}, false
 	}
 	table, read := store.Remembering(env.Store), make([]target.Situation, len(ids))
-	err := parallel.Each(clustersAtOnce, ids, func(i int, id string) (err error) {
+	err = parallel.Each(clustersAtOnce, ids, func(i int, id string) (err error) {
 		if read[i], err = target.Load(store.AsSeen(ctx), table, id); err == nil && fault.ReasonOf(read[i].Unreadable) != target.NoRecord {
 			err = read[i].Unreadable
 		}
@@ -143,6 +156,9 @@ func listFleet(ctx context.Context, env *deployment.Env, changed []string) (surv
 	var err error
 	if found.fleet, found.unreadable, err = target.All(store.Lagging(ctx), env.Store); err != nil {
 		return found, err
+	}
+	if len(found.fleet) > 0 {
+		found.Heads = digestOf(found.fleet[0].Heads)
 	}
 	for _, s := range found.fleet {
 		if inService(s) {
@@ -179,7 +195,7 @@ func (s survey) note(ctx context.Context, env *deployment.Env) {
 func needyFrom(ctx context.Context, env *deployment.Env, s target.Situation, until time.Time) (time.Time, bool) {
 	needy := func(at time.Time) bool {
 		_, due := unchecked(s, env.Filter, at)
-		return due || s.State.Lock != nil || inService(s) && needsVisit(ctx, env, s, at)
+		return due || s.State.Lock != nil || mayClimb(s) || inService(s) && needsVisit(ctx, env, s, at)
 	}
 	from := time.Now()
 	if !needy(until) {

@@ -28,7 +28,7 @@ var releaseCheck = check{
 
 // mayClimb reports whether a cluster may be ready for the next step of its upgrade. The end of a rollout has the whole fleet looked at anyway.
 func mayClimb(s target.Situation) bool {
-	return s.State.Climbing() && s.State.Lock == nil && !s.State.Unfinished && s.Newest.Quiet()
+	return inService(s) && s.State.Climbing() && s.State.Lock == nil && !s.State.Unfinished && s.Newest.Quiet()
 }
 
 func refreshUnasked(ctx context.Context, env *deployment.Env, fleet []target.Situation) error {

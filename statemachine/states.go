@@ -106,9 +106,9 @@ func underLock(machine workflow.Workflow) []asl.State {
 	return append(states, ending()...)
 }
 
-// planning is all that follows for an execution that takes no lock. Only a provisioning can be a drift check, which waits.
+// planning is all that follows for an execution that takes no lock. Only that of a provisioning has change sets or drift detections to wait for.
 func planning(machine workflow.Workflow) []asl.State {
-	const again, wait, planned = "Plan complete?", "Wait for drift detection", "Planned"
+	const again, wait, planned = "Plan complete?", "Wait for CloudFormation", "Planned"
 	call := asl.Invoke(workflow.Plan).With(asl.Object{"workflow": machine, "execution.$": "$$.Execution.Id", "input.$": "$$.Execution.Input", "state.$": "$"})
 	if machine != workflow.Provision {
 		return []asl.State{task(makePlan, call, planned), asl.Succeed{Name: planned}}

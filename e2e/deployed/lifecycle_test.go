@@ -105,7 +105,7 @@ func (d *deployed) lifecycle() (phases []usage) {
 	phase("plan", workflow.Provision, runner.ExecutionSucceeded, func() { d.moto.Run(t, workflow.Provision, "plan", `{"cluster": "demo", "dryRun": true}`) })
 
 	phase("check drift", workflow.Provision, runner.ExecutionSucceeded, func() { d.moto.Run(t, workflow.Provision, "drift", `{"cluster": "demo", "checkDrift": true}`) })
-	if visited := runner.Visited(phases[len(phases)-1].histories[0]); !slices.Contains(visited, "Wait for drift detection") {
+	if visited := runner.Visited(phases[len(phases)-1].histories[0]); !slices.Contains(visited, "Wait for CloudFormation") {
 		t.Errorf("the function has waited for CloudFormation, as the workflow has not: %q", visited)
 	}
 

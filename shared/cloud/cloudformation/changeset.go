@@ -1,6 +1,7 @@
 package cloudformation
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,7 +28,7 @@ type Inspector struct {
 	Client
 	// Prefix starts the names of its change sets and the keys of their templates.
 	Prefix string
-	// ChangeSets keeps those that it makes, for the caller to remove.
+	// ChangeSets keeps those that it makes, until RemoveChangeSets.
 	ChangeSets *ChangeSets
 	// Bucket holds, for a moment, a template that is too large to send inline.
 	Bucket interface {
@@ -53,19 +54,15 @@ func (i Inspector) changeSet(ctx context.Context, spec Spec, body string, live *
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeSetLimit)
 	defer cancel()
 	// Listing comes first, so that a role which has not been given change sets at all makes none.
-	standing, err := i.standingChangeSets(ctx, live)
+	owned, err := i.ownChangeSets(ctx, live.Name)
 	if fault.IsDenied(err) {
 		return nil, noChangeSet{why: "the role may not list and delete change sets"}
 	} else if err != nil {
 		return nil, err
 	}
-	owned, same := i.ChangeSets.names(i.Prefix, spec, body, live)
-	name, made, mayLeave := "", time.Now(), true
-	for earlier, at := range standing {
-		if i.ChangeSets.Owner == "" || !strings.HasPrefix(earlier, owned) {
-			continue
-		}
-		i.hold(live, earlier, len(body) > inlineLimit)
+	same, name, made, mayLeave := i.samePrefix(spec, body, live), "", time.Now(), true
+	for earlier, at := range owned {
+		i.ChangeSets.note(live.Name, earlier)
 		if strings.HasPrefix(earlier, same) {
 			name, made = earlier, at
 		} else {
@@ -73,25 +70,31 @@ func (i Inspector) changeSet(ctx context.Context, spec Spec, body string, live *
 		}
 	}
 	if name == "" {
-		name = same + strings.ToLower(rand.Text())
+		if name = same + strings.ToLower(rand.Text()); len(body) > inlineLimit {
+			name += stagedSuffix
+		}
 		if err := i.createChangeSet(lasting, spec, body, live, name); err != nil {
 			return nil, err
 		}
 	}
-	return i.readChangeSet(lasting, live, name, made, !render.IsMadeUp(body), mayLeave && time.Since(made) < changeSetLimit)
+	return i.readChangeSet(lasting, live, name, made, !render.IsMadeUp(body), mayLeave)
 }
 
-func (i Inspector) createChangeSet(ctx context.Context, spec Spec, body string, live *Stack, name string) error {
+func (i Inspector) createChangeSet(ctx context.Context, spec Spec, body string, live *Stack, name string) (err error) {
 	input := &cfn.CreateChangeSetInput{
 		StackName: &live.ID, ChangeSetName: &name, ClientToken: &name, ChangeSetType: types.ChangeSetTypeUpdate,
 		TemplateBody: &body, Tags: toAWS(spec.Tags), Capabilities: capabilities,
 	}
 	if len(body) > inlineLimit {
-		url, err := i.stage(ctx, name, body)
-		if err != nil {
+		var url string
+		if url, err = i.stage(ctx, name, body); err != nil {
 			return err
 		}
-		i.ChangeSets.hold(func(ctx context.Context) error { return i.Bucket.DeleteTemplate(ctx, name) })
+		defer func() {
+			if err != nil {
+				err = cmp.Or(i.Bucket.DeleteTemplate(ctx, name), err)
+			}
+		}()
 		input.TemplateBody, input.TemplateURL = nil, &url
 	}
 	switch _, err := i.API.CreateChangeSet(ctx, input); {
@@ -105,23 +108,8 @@ func (i Inspector) createChangeSet(ctx context.Context, spec Spec, body string, 
 		}
 		return err
 	}
-	i.hold(live, name, false)
+	i.ChangeSets.note(live.Name, name)
 	return nil
-}
-
-func (i Inspector) hold(live *Stack, name string, withTemplate bool) {
-	if withTemplate {
-		i.ChangeSets.hold(func(ctx context.Context) error { return i.Bucket.DeleteTemplate(ctx, name) })
-	}
-	i.ChangeSets.hold(func(ctx context.Context) error {
-		// If it could not be read, it may still be being made.
-		return poll(ctx, func() (bool, error) {
-			if err := i.removeChangeSet(ctx, live, name); !fault.HasCode(err, "InvalidChangeSetStatus") {
-				return true, err
-			}
-			return false, nil
-		})
-	})
 }
 
 func (i Inspector) stage(ctx context.Context, key, body string) (string, error) {
@@ -143,7 +131,7 @@ func (i Inspector) stage(ctx context.Context, key, body string) (string, error) 
 func (i Inspector) readChangeSet(ctx context.Context, live *Stack, name string, made time.Time, final, mayLeave bool) (changes []types.Change, err error) {
 	input := &cfn.DescribeChangeSetInput{StackName: &live.ID, ChangeSetName: &name}
 	unfinished := func() (bool, error) {
-		if mayLeave && i.ChangeSets.impatient() {
+		if mayLeave && i.ChangeSets.leaves() {
 			return false, ErrAwaited
 		}
 		return false, nil
@@ -179,40 +167,42 @@ func NotYetVisible(err error, made time.Time) bool {
 	return fault.HasCode(err, "ChangeSetNotFound") && time.Since(made) < longestLag
 }
 
-func (i Inspector) removeChangeSet(ctx context.Context, live *Stack, name string) error {
-	_, err := i.API.DeleteChangeSet(ctx, &cfn.DeleteChangeSetInput{StackName: &live.ID, ChangeSetName: &name})
+func (i Inspector) removeChangeSet(ctx context.Context, stack, name string) error {
+	_, err := i.API.DeleteChangeSet(ctx, &cfn.DeleteChangeSetInput{StackName: &stack, ChangeSetName: &name})
 	if _, gone := errors.AsType[*types.ChangeSetNotFoundException](err); err != nil && !gone {
-		return fmt.Errorf("deleting change set %s of stack %s: %w", name, live.Name, err)
+		return fmt.Errorf("deleting change set %s of stack %s: %w", name, stack, err)
+	}
+	if strings.HasSuffix(name, stagedSuffix) {
+		return i.Bucket.DeleteTemplate(ctx, name)
 	}
 	return nil
 }
 
-// standingChangeSets gives, by name, when each change set of a plan was made. It removes those that were abandoned.
-func (i Inspector) standingChangeSets(ctx context.Context, live *Stack) (map[string]time.Time, error) {
-	standing, abandoned := map[string]time.Time{}, []string(nil)
-	for pages := cfn.NewListChangeSetsPaginator(i.API, &cfn.ListChangeSetsInput{StackName: &live.ID}); pages.HasMorePages(); {
+// ownChangeSets gives, by name, when earlier tries at the plan made theirs. It removes those that any plan has abandoned.
+func (i Inspector) ownChangeSets(ctx context.Context, stack string) (map[string]time.Time, error) {
+	owned, abandoned := map[string]time.Time{}, []string(nil)
+	for pages := cfn.NewListChangeSetsPaginator(i.API, &cfn.ListChangeSetsInput{StackName: &stack}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("listing the change sets of stack %s: %w", live.Name, err)
+			return nil, fmt.Errorf("listing the change sets of stack %s: %w", stack, err)
 		}
 		for _, set := range page.Summaries {
 			switch name, made := aws.ToString(set.ChangeSetName), aws.ToTime(set.CreationTime); {
-			case !strings.HasPrefix(name, i.Prefix):
-			case time.Since(made) > abandonedAfter:
+			case strings.HasPrefix(name, i.Prefix) && time.Since(made) > abandonedAfter:
 				abandoned = append(abandoned, name)
-			case !strings.HasPrefix(string(set.Status), "DELETE_"):
-				standing[name] = made
+			case i.ChangeSets.Owner != "" && strings.HasPrefix(name, i.ownedPrefix()) && !strings.HasPrefix(string(set.Status), "DELETE_"):
+				owned[name] = made
 			}
 		}
 	}
 	for _, name := range abandoned {
-		err := i.removeChangeSet(ctx, live, name)
+		err := i.removeChangeSet(ctx, stack, name)
 		// One that is being deleted, or stuck, must not hold up every later plan.
 		if _, busy := errors.AsType[*types.InvalidChangeSetStatusException](err); err != nil && !busy {
 			return nil, err
 		}
 	}
-	return standing, nil
+	return owned, nil
 }
 
 // poll calls check, with growing pauses, until it is done or fails.

@@ -16,9 +16,14 @@ import (
 	"github.com/slipway-dev/slipway/shared/engine/step"
 )
 
+// Inspector is that of a plan.
+func Inspector(in *step.Inputs) cloudformation.Inspector {
+	return cloudformation.Inspector{Client: in.Stacks, Prefix: readonly.Temporary, ChangeSets: in.Ahead.ChangeSets, Bucket: in.Bucket}
+}
+
 // explain asks CloudFormation what an action does to the stack's resources.
 func (s Stack) explain(ctx context.Context, in *step.Inputs, live *cloudformation.Stack, decision cloudformation.Decision, action *step.Action) (err error) {
-	inspector := cloudformation.Inspector{Client: in.Stacks, Prefix: readonly.Temporary, ChangeSets: &in.Ahead.ChangeSets, Bucket: in.Bucket}
+	inspector := Inspector(in)
 	var preview cloudformation.Preview
 	if len(action.Changes) > 0 && decision.Action != cloudformation.Protect {
 		if preview, err = inspector.Preview(ctx, s.Spec, decision, live); err != nil {

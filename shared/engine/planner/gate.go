@@ -1,7 +1,9 @@
 package planner
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/engine/approval"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/run"
+	"github.com/slipway-dev/slipway/shared/engine/step"
 	"github.com/slipway-dev/slipway/shared/model/state"
 	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
@@ -27,7 +30,7 @@ func (pl Planner) Gate(from workflow.Payload) run.Harness {
 }
 
 func (pl Planner) gate(ctx context.Context, r *run.Run, from workflow.Payload) (progress.Result, error) {
-	result, err := pl.collect(ctx, r.Env, from, options{returning: returning(r.Env, r.ID), gate: r})
+	result, err := pl.tryPlan(ctx, r, from)
 	switch {
 	case errors.Is(err, cloudformation.ErrAwaited):
 		return progress.Wait("%v", err), nil
@@ -59,6 +62,25 @@ func (pl Planner) gate(ctx context.Context, r *run.Run, from workflow.Payload) (
 		why = fmt.Sprintf(", as it goes beyond the approved %s (%s)", approved.Digest, progress.Names(beyond))
 	}
 	return progress.Result{}, await(ctx, r, p, why)
+}
+
+// tryPlan keeps the plan's change sets in the step's notes. In direct mode waiting is free, and an interrupted command must leave none.
+func (pl Planner) tryPlan(ctx context.Context, r *run.Run, from workflow.Payload) (*step.Collector, error) {
+	changeSets, notes := &cloudformation.ChangeSets{}, r.Lock().Step.Notes
+	if !r.Env.IsDirect() {
+		changeSets.Owner = r.ID
+		_ = json.Unmarshal(notes, changeSets) // The first try has none.
+	}
+	result, err := pl.collect(ctx, r.Env, from, options{gate: r, changeSets: changeSets})
+	switch {
+	case errors.Is(err, cloudformation.ErrAwaited):
+		notes, _ = json.Marshal(changeSets) // It has only text and a time.
+	case err == nil && notes != nil:
+		notes = nil
+	default:
+		return result, err
+	}
+	return result, cmp.Or(r.Update(ctx, func(known *state.Cluster) { known.Lock.Step.Notes = notes }), err)
 }
 
 func await(ctx context.Context, r *run.Run, p *plan.Plan, why string) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/config/deployment"
 	"github.com/slipway-dev/slipway/shared/config/render"
 	"github.com/slipway-dev/slipway/shared/engine/approval"
+	"github.com/slipway-dev/slipway/shared/engine/deploy"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/readonly"
 	"github.com/slipway-dev/slipway/shared/engine/redact"
@@ -33,24 +34,17 @@ type Planner struct {
 	Steps map[workflow.Workflow][]step.Step
 	// Detections, if set, have a plan with drift wait for none. While they are Awaited, the plan is incomplete.
 	Detections *cloudformation.Detections
+	// ChangeSets, if set, have a plan wait for none: it ends with cloudformation.ErrAwaited, and is tried again with the same.
+	ChangeSets *cloudformation.ChangeSets
 }
 
 type options struct {
-	// returning names the execution that asks, if its workflow can do the waiting.
-	returning string
+	changeSets *cloudformation.ChangeSets
 	// drift has CloudFormation compare each stack with its resources.
 	drift      bool
 	detections *cloudformation.Detections
 	// gate is the run that waits for this plan. What cannot decide whether that may go on is then left out.
 	gate *run.Run
-}
-
-// returning is empty in direct mode, where waiting is free and an interrupted command must leave nothing.
-func returning(env *deployment.Env, execution string) string {
-	if env.IsDirect() {
-		return ""
-	}
-	return execution
 }
 
 // collect plans the run that the payload is from, which must have passed Begin. Whatever env it is given, it cannot write.
@@ -70,13 +64,13 @@ func (pl Planner) collect(ctx context.Context, env *deployment.Env, from workflo
 	_, err = run.Harness{Function: workflow.Plan, Final: true, Do: func(ctx context.Context, r *run.Run) (_ progress.Result, err error) {
 		r.PlanSecrets()
 		in := step.InputsOf(r)
-		in.Ahead.ChangeSets.Owner = o.returning
+		in.Ahead.ChangeSets = cmp.Or(o.changeSets, &cloudformation.ChangeSets{})
 		result, err = pl.collectIn(ctx, r, in, from.Needs, o)
 		if awaited = errors.Is(err, cloudformation.ErrAwaited); awaited {
 			return progress.Wait("%v", err), nil
 		}
 		// What is left behind outweighs the answer.
-		if err = cmp.Or(in.Ahead.ChangeSets.Remove(ctx), err); err != nil {
+		if err = cmp.Or(deploy.Inspector(in).RemoveChangeSets(ctx), err); err != nil {
 			return progress.Result{}, err
 		}
 		return progress.Done("%s", result.Plan.Summary()), nil

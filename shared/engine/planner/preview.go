@@ -34,7 +34,7 @@ func (pl Planner) Preview(ctx context.Context, env *deployment.Env, workflow wor
 	var result *step.Collector
 	payload, err := pl.Rehearse(ctx, shadow, situation, lock.Claim{Workflow: workflow, Execution: name, Input: input})
 	if err == nil {
-		result, err = pl.collect(ctx, shadow, payload, options{returning: returning(env, name), drift: input.CheckDrift, detections: pl.Detections})
+		result, err = pl.collect(ctx, shadow, payload, options{changeSets: pl.ChangeSets, drift: input.CheckDrift, detections: pl.Detections})
 	}
 	switch {
 	case fault.IsTransient(err) || errors.Is(err, cloudformation.ErrAwaited) || ctx.Err() != nil:

@@ -28,8 +28,8 @@ type Forecast struct {
 	DetectDrift bool
 	// Detections, if set, spare the plan that wait: it is made again once they have ended.
 	Detections *cloudformation.Detections
-	// ChangeSets must be removed by whoever has asked for the plan.
-	ChangeSets cloudformation.ChangeSets
+	// ChangeSets are given, and removed, by whoever asks for the plan.
+	ChangeSets *cloudformation.ChangeSets
 
 	planning bool
 	mu       sync.Mutex

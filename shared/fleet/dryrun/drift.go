@@ -28,7 +28,7 @@ func checkDrift(ctx context.Context, pl planner.Planner, env *deployment.Env, in
 	}
 	p, revision, err := pl.Preview(ctx, env, workflow.Provision, name, input)
 	if errors.Is(err, cloudformation.ErrAwaited) {
-		return awaitingChangeSets(input.Cluster, name, pl.Detections), nil
+		return awaitingChangeSets(pl, input.Cluster, name), nil
 	} else if err != nil {
 		return outcome{}, err
 	}

@@ -54,16 +54,17 @@ type outcome struct {
 	// These are for a plan or a drift check that waits.
 	WaitSeconds int                        `json:"waitSeconds,omitempty"`
 	Detections  *cloudformation.Detections `json:"detections,omitempty"`
+	ChangeSets  *cloudformation.ChangeSets `json:"changeSets,omitempty"`
 }
 
 func outcomeOf(p *plan.Plan, run string) outcome {
 	return outcome{Format: workflow.Format, Cluster: p.Cluster, Run: run, Digest: p.Digest, Summary: p.Summary()}
 }
 
-func awaitingChangeSets(id, run string, detections *cloudformation.Detections) outcome {
+func awaitingChangeSets(pl planner.Planner, id, run string) outcome {
 	return outcome{
 		Format: workflow.Format, Cluster: id, Run: run, Summary: cloudformation.ErrAwaited.Error(),
-		Outcome: workflow.Wait, WaitSeconds: changeSetSeconds, Detections: detections,
+		Outcome: workflow.Wait, WaitSeconds: changeSetSeconds, Detections: pl.Detections, ChangeSets: pl.ChangeSets,
 	}
 }
 
@@ -82,12 +83,16 @@ func dryRun(ctx context.Context, pl planner.Planner, env *deployment.Env, in req
 	if input.CheckReleases {
 		return checkReleases(ctx, pl, env, input.Cluster, name)
 	}
+	if !env.IsDirect() {
+		pl.ChangeSets = cmp.Or(in.State.ChangeSets, &cloudformation.ChangeSets{})
+		pl.ChangeSets.Owner = name
+	}
 	if input.CheckDrift {
 		return checkDrift(ctx, pl, env, input, name, in.State)
 	}
 	p, revision, err := pl.Preview(ctx, env, in.Workflow, name, input)
 	if errors.Is(err, cloudformation.ErrAwaited) {
-		return awaitingChangeSets(input.Cluster, name, nil), nil
+		return awaitingChangeSets(pl, input.Cluster, name), nil
 	} else if err != nil {
 		return outcome{}, err
 	}

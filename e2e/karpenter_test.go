@@ -210,7 +210,7 @@ func TestAnEKSClusterAndAKarpenterPoolAreCreatedUpdatedAndRemoved(t *testing.T) 
 	s.fails("slipway_join_timeout", "the trial node")
 	s.equal("cordons, taints and shields", kubectl("", "get", "nodes", "--selector=team=batch,slipway.dev/shielded",
 		`--output=jsonpath={.items[*].spec.unschedulable}{.items[*].spec.taints[*].key} {.items[*].metadata.annotations.karpenter\.sh/do-not-disrupt}`), "batch true")
-	s.contains(strings.Join(s.overview().State.Status.Warnings, "\n"), "Karpenter is kept from replacing 1 node", "kubectl annotate nodes -l slipway.dev/shielded karpenter.sh/do-not-disrupt-")
+	s.contains(strings.Join(s.overview().State.Status.Warnings, "\n"), "kubectl annotate nodes -l slipway.dev/shielded karpenter.sh/do-not-disrupt-")
 	if _, kept := s.instances()[old[0]]; !kept {
 		t.Errorf("instance %s is gone", old[0])
 	}
@@ -221,7 +221,7 @@ func TestAnEKSClusterAndAKarpenterPoolAreCreatedUpdatedAndRemoved(t *testing.T) 
 	s.write()
 	s.succeeds()
 	s.expectNodes(3, nextImage)
-	s.equal("shielded nodes", kubectl("", "get", "nodes", "--selector=slipway.dev/shielded", "--output=name"), "")
+	s.equal("shielded nodes", kubectl("", "get", "nodes", "--selector=slipway.dev/shielded", "--output=name")+strings.Join(s.overview().State.Status.Warnings, ""), "")
 
 	t.Log("a pool that leaves the record is drained into its successor; one that someone else made stays")
 	kubectl("---\n{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: theirs}, spec: {limits: {cpu: 0}}}", "apply", "--validate=false", "-f", "-")

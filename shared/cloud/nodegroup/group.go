@@ -68,6 +68,8 @@ type Group struct {
 	// Hindered says why it cannot launch, Full which of its limits it has reached, and Tight which it is close to. Selector finds its nodes.
 	Hindered, Full, Tight string
 	Selector              map[string]string
+	// FollowsVersion says that its autoscaler may choose other images once the control plane has another version.
+	FollowsVersion bool
 	// Updating says that the provider is changing the group.
 	Updating bool
 	// Refresh describes the instance refresh with which someone else is replacing its instances, if there is one.

@@ -11,7 +11,6 @@ import (
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/eks"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
-	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup/karpenter"
 	"github.com/slipway-dev/slipway/shared/engine/roll"
 	"github.com/slipway-dev/slipway/shared/engine/run"
@@ -64,12 +63,7 @@ func undo(ctx context.Context, r *run.Run) (progress.Result, error) {
 	// Whoever pauses or blocks a cluster wants its pods left where they are.
 	_, hold := r.Situation.Pick(r.Env.Filter)
 	reason := fault.ReasonOf(hold)
-	in := step.InputsOf(r)
-	result, err := Undo(ctx, in, step.WritersOf(r), reason != target.Paused && reason != target.Blocked && reason != target.Observed)
-	if result.Done {
-		roll.OfStacks(in).WarnOfShields(ctx)
-	}
-	return result, err
+	return Undo(ctx, step.InputsOf(r), step.WritersOf(r), reason != target.Paused && reason != target.Blocked && reason != target.Observed)
 }
 
 // Undo puts back what rolls have changed for a time, in every kind of pool. Unless it may evict, it keeps
@@ -78,7 +72,10 @@ func Undo(ctx context.Context, in *step.Inputs, w step.Writers, mayEvict bool) (
 	// Trouble with Karpenter's objects must not keep the groups' surge in place.
 	var trouble error
 	if in.State().Karpenter {
-		_, _, trouble = Karpenter(in, func(kind *karpenter.Kind) { kind.Unlisted = true }).Restore(ctx, w, false)
+		pools := Karpenter(in, func(kind *karpenter.Kind) { kind.Unlisted = true })
+		if _, _, trouble = pools.Restore(ctx, w, false); trouble == nil {
+			trouble = pools.CountShields(ctx, w)
+		}
 	}
 	// The duty for another tool's groups may have been withdrawn since they were changed.
 	nodes := roll.OfAll(in)
@@ -106,13 +103,4 @@ func Undo(ctx context.Context, in *step.Inputs, w step.Writers, mayEvict bool) (
 		}
 	}
 	return result, w.Record(ctx, func(known *state.Footprint) { known.NeedsCleanUp = nil })
-}
-
-// Karpenter is the session for Karpenter's pools. Configure says which NodePools it is for, and how to judge them.
-func Karpenter(in *step.Inputs, configure func(*karpenter.Kind)) roll.Session {
-	return roll.Session{In: in, Autoscaler: "karpenter", Reach: func(c step.Clients) roll.World {
-		kind := karpenter.New(c.AWS, in.Cluster, c.KubeConfig)
-		configure(kind)
-		return roll.WorldOf(c, in.Cluster, nodegroup.Kinds{kind})
-	}}
 }

@@ -48,7 +48,7 @@ func handBack(ctx context.Context, r *run.Run) (progress.Result, error) {
 	} else if err := openRecord(ctx, r); err != nil {
 		return progress.Result{}, err
 	}
-	if r.State().Karpenter {
+	if r.State().Karpenter || r.State().Shielded {
 		if err := roll.OfStacks(step.InputsOf(r)).Unshield(ctx, step.WritersOf(r)); err != nil {
 			return progress.Result{}, err
 		}

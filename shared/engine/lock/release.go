@@ -122,6 +122,7 @@ func conclude(known *state.Cluster, end End, config deployment.Config, now time.
 		}
 		known.Close(cluster.Unknown, end.Early.Reason, end.Early.Message, now)
 	}
+	known.WarnOfShields()
 	known.Lock = nil
 }
 
@@ -150,7 +151,7 @@ func decommissioned(known *state.Cluster, now time.Time) {
 	if known.Attachment != nil {
 		known.Attachment, known.Footprint = nil, state.Footprint{}
 	}
-	known.Observed, known.Unpruned, known.Unhealthy = state.Observed{}, nil, nil
+	known.Observed, known.Unpruned, known.Unhealthy, known.Shielded = state.Observed{}, nil, nil, false
 	known.SecretMarks, known.Releases, known.Stepwise = nil, state.Releases{}, state.Stepwise{}
 	succeeded(known, cluster.Decommissioned, "")
 	known.SettleReview(now)

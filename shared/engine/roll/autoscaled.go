@@ -23,15 +23,6 @@ func (m *member) takenByOthers() bool {
 	return m.node != nil && (m.node.Disrupted || m.group.pool.task.Controller && m.node.LabelledDraining() && m.node.Mark.Stage != drain.Draining)
 }
 
-// idleMark is for a member that the task leaves where it is. Only one that is known to be up to date, or that is going anyway, loses its shield.
-func (m *member) idleMark() drain.Mark {
-	upToDate := m.group.pool.task.Goal == Replace && !m.old() && !m.spared
-	if m.node == nil || upToDate || m.node.Disrupted || m.mark.Stage == drain.Delegated && m.node.LabelledDraining() {
-		return drain.Mark{}
-	}
-	return m.mark.Lasting()
-}
-
 func (p *pool) drainOnDemand() error {
 	for _, m := range p.members {
 		if !m.old() || p.task.Goal == Restore {
@@ -94,7 +85,8 @@ func (p *pool) moveOut(m *member) {
 func (p *pool) awaitOther(m *member) {
 	other := "the Cluster Lifecycle Controller"
 	if m.node.Disrupted {
-		other, m.mark = "Karpenter", drain.Mark{}
+		// Karpenter gives a node up again if its replacement fails.
+		other, m.mark = "Karpenter", drain.Mark{Shielded: true}.Lasting()
 	}
 	waited := p.settings.Window.Elapsed(p.memory.Changed, p.now)
 	what := fmt.Sprintf("%s is being removed by %s, %s of %s", m.name(), other, progress.Duration(waited), progress.Duration(p.settings.DrainTimeout))

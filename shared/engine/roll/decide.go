@@ -57,6 +57,8 @@ type pool struct {
 	homes *bool
 	// unfinished says that the pool has not reached the task's goal.
 	unfinished bool
+	// doubtful says that its autoscaler may yet find a shielded node drifted. That ends by itself.
+	doubtful bool
 }
 
 // Decide says what to do next. It changes none of its arguments.
@@ -82,7 +84,7 @@ func Decide(task *Task, seen *Observed, memory *Memory) Plan {
 		if err := pool.advance(); err != nil {
 			return Plan{Needs: p.plan.Needs, Err: err}
 		}
-		done = done && !pool.unfinished
+		done = done && !pool.unfinished && !pool.doubtful
 		if pool.master && pool.unfinished && task.Goal != Restore {
 			break
 		}

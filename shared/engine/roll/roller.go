@@ -113,7 +113,7 @@ func (r *Roller) watch(ctx context.Context, stop <-chan struct{}) (Report, error
 			return report, context.Cause(ctx)
 		case <-stop:
 			return report, nil
-		// The polls at a large cluster are costly, so they get at most half of the time.
+		// The polls at a large cluster are costly, so a pause is as long as they are, within reason.
 		case <-time.After(min(max(wait, time.Since(pollBegan)), progress.Patience)):
 		}
 	}

@@ -199,6 +199,11 @@ func (s Session) pursue(ctx context.Context, w step.Writers, task Task) (result 
 				return err
 			}
 		}
+		if task.Goal != Restore && s.Autoscaler != "" {
+			if err := s.noteShields(ctx, w, true); err != nil {
+				return err
+			}
+		}
 		return j.save(ctx)
 	}
 	if report, err = roller.Watch(ctx, w.Interrupted()); err == nil {

@@ -43,4 +43,5 @@ func (s *Cluster) Release() {
 	s.Request = Request{Serial: s.Request.Serial}
 	s.Review.Pending, s.Review.Approved, s.Review.Drift = nil, nil, Drift{}
 	s.Status.Conditions, s.Status.Warnings = nil, nil
+	s.WarnOfShields() // A release by force has not lifted them.
 }

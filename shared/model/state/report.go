@@ -71,6 +71,18 @@ func activity(machine workflow.Workflow) string {
 	return "Provisioning"
 }
 
+// ShieldsWarning is for a cluster that is Shielded.
+const ShieldsWarning = "Karpenter is kept from replacing the nodes with the label slipway.dev/shielded, which a roll has left. " +
+	"To leave them to Karpenter and not to a run, type `kubectl annotate nodes -l slipway.dev/shielded karpenter.sh/do-not-disrupt-`"
+
+// WarnOfShields follows every run, however it has ended. No other warning takes its place.
+func (s *Cluster) WarnOfShields() {
+	s.Status.Warnings = slices.DeleteFunc(s.Status.Warnings, func(text string) bool { return text == ShieldsWarning })
+	if s.Shielded {
+		s.Status.Warnings = append(s.Status.Warnings, ShieldsWarning)
+	}
+}
+
 // Warn adds to the warnings of the latest run.
 func (s *Cluster) Warn(text string) {
 	if len(s.Status.Warnings) < mostWarnings && !slices.Contains(s.Status.Warnings, text) {

@@ -74,6 +74,8 @@ type Footprint struct {
 	NeedsCleanUp *NeedsCleanUp `json:"untidy,omitempty"`
 	// Karpenter is set from before the first Karpenter pool is applied until the last is gone.
 	Karpenter bool `json:"karpenter,omitempty"`
+	// Shielded is set while nodes may be kept from Karpenter's own replacement.
+	Shielded bool `json:"shielded,omitempty"`
 	// HealthDeferred is set while the manifests are applied, and the end of the run has yet to judge their health.
 	HealthDeferred bool   `json:"health_deferred,omitempty"`
 	Addons         Addons `json:"addons,omitzero"`

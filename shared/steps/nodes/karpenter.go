@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/applier"
+	"github.com/slipway-dev/slipway/shared/cloud/nodegroup"
 	"github.com/slipway-dev/slipway/shared/cloud/nodegroup/karpenter"
 	"github.com/slipway-dev/slipway/shared/config/channel"
 	"github.com/slipway-dev/slipway/shared/config/source"
@@ -157,10 +158,9 @@ func (k *karpenterPools) apply(ctx context.Context) ([]step.Action, error) {
 		action.Apply = func(ctx context.Context, w step.Writers) (progress.Result, error) {
 			// A class may be that of several pools. What is learnt of the nodes now holds only for the old class.
 			defer func() { k.notes.Memory.SameUserData = nil }()
-			for _, name := range action.Disrupts.Pools {
-				if err := cleanup.Karpenter(in, k.configure(false)).Shield(ctx, w, name); err != nil {
-					return progress.Result{}, err
-				}
+			drifts := func(g nodegroup.Group) bool { return slices.Contains(action.Disrupts.Pools, g.Pool) }
+			if err := cleanup.Karpenter(in, k.configure(false)).Shield(ctx, w, drifts); err != nil {
+				return progress.Result{}, err
 			}
 			return send(ctx, w)
 		}
@@ -225,7 +225,7 @@ func (k *karpenterPools) report(context.Context) ([]step.Action, error) {
 	}}, nil)
 }
 
-// forget lets later runs skip this step once no pool and no shield is left.
+// forget lets later runs skip this step once no pool is left.
 func (k *karpenterPools) forget(context.Context) ([]step.Action, error) {
 	if len(k.pools) > 0 {
 		return nil, nil
@@ -233,9 +233,6 @@ func (k *karpenterPools) forget(context.Context) ([]step.Action, error) {
 	return step.One(step.Action{Apply: func(ctx context.Context, w step.Writers) (progress.Result, error) {
 		left, _, err := k.kind(k.in.Clients).Unwanted(ctx)
 		if err != nil || len(left) > 0 {
-			return step.Done, err
-		}
-		if shielded, err := cleanup.Karpenter(k.in, k.configure(true)).Shielded(ctx); err != nil || len(shielded) > 0 {
 			return step.Done, err
 		}
 		return step.Done, w.Record(ctx, func(known *state.Footprint) { known.Karpenter = false })

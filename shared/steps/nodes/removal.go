@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
 	"github.com/slipway-dev/slipway/shared/engine/cleanup"
@@ -31,7 +33,7 @@ var RemovePools = step.Step{
 		r := &removal{in: in, nodes: roll.OfStacks(in)}
 		stages := []step.Stage{{Section: step.RemovalsSection, Tasks: step.For(lifecycle.PoolRemoval), Plan: r.plan, Together: r.remove}}
 		if in.Policy.Selects(lifecycle.Cluster) {
-			stages = append(stages, step.Stage{Section: step.NodesSection, Plan: r.restore}, step.Bookkeeping(r.reportShields))
+			stages = append(stages, step.Stage{Section: step.NodesSection, Plan: r.restore}, step.Bookkeeping(r.countShields))
 		}
 		stages = append(stages, step.Stage{Tasks: step.For(lifecycle.NodePools, lifecycle.Roll), Plan: r.report},
 			step.Stage{Tasks: step.For(lifecycle.NodePools, lifecycle.Roll), Plan: r.awaitHarmed}, observe.Stage(in))
@@ -119,9 +121,14 @@ func (r *removal) report(context.Context) ([]step.Action, error) {
 	}}, nil)
 }
 
-// reportShields covers the runs that leave Karpenter's nodes alone, for whatever reason.
-func (r *removal) reportShields(ctx context.Context, _ step.Writers) error {
-	r.nodes.WarnOfShields(ctx)
+// countShields covers the runs that leave Karpenter's nodes alone, for whatever reason.
+func (r *removal) countShields(ctx context.Context, w step.Writers) error {
+	if !r.in.State().Shielded {
+		return nil
+	}
+	if err := r.nodes.CountShields(ctx, w); err != nil {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("looking for shielded nodes")
+	}
 	return nil
 }
 

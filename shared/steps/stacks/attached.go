@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/base/progress"
 	"github.com/slipway-dev/slipway/shared/cloud/controlplane"
 	"github.com/slipway-dev/slipway/shared/cloud/eks"
+	"github.com/slipway-dev/slipway/shared/engine/cleanup"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
 	"github.com/slipway-dev/slipway/shared/engine/step"
 	"github.com/slipway-dev/slipway/shared/model/lifecycle"
@@ -70,6 +71,9 @@ func (u *attachedUpgrade) plan(ctx context.Context) (_ []step.Action, err error)
 }
 
 func (u *attachedUpgrade) start(ctx context.Context, w step.Writers) (progress.Result, error) {
+	if err := cleanup.ShieldFromUpgrade(ctx, u.in, w); err != nil {
+		return progress.Result{}, err
+	}
 	if err := w.ReachKubernetes(ctx, u.wanted.String()); err != nil {
 		return progress.Result{}, err
 	}

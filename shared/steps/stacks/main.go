@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/shared/cloud/cloudformation"
 	"github.com/slipway-dev/slipway/shared/cloud/controlplane"
 	"github.com/slipway-dev/slipway/shared/config/render"
+	"github.com/slipway-dev/slipway/shared/engine/cleanup"
 	"github.com/slipway-dev/slipway/shared/engine/deploy"
 	"github.com/slipway-dev/slipway/shared/engine/step"
 	"github.com/slipway-dev/slipway/shared/model/lifecycle"
@@ -79,6 +80,8 @@ func refuseUpgrade(in *step.Inputs, from, to controlplane.Version, source string
 func (m *mainStack) before(ctx context.Context, w step.Writers, action cloudformation.Action) (_ progress.Result, err error) {
 	if action == cloudformation.Create {
 		err = w.MarkLaunch(ctx)
+	} else if m.upgrades {
+		err = cleanup.ShieldFromUpgrade(ctx, m.in, w)
 	}
 	if err == nil && m.lock.Kubernetes != "" && (action == cloudformation.Create || m.upgrades) {
 		err = w.ReachKubernetes(ctx, m.lock.Kubernetes)

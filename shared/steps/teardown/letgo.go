@@ -10,9 +10,9 @@ import (
 	"github.com/slipway-dev/slipway/shared/engine/addons"
 	"github.com/slipway-dev/slipway/shared/engine/addons/managed"
 	"github.com/slipway-dev/slipway/shared/engine/plan"
-	"github.com/slipway-dev/slipway/shared/engine/roll"
 	"github.com/slipway-dev/slipway/shared/engine/step"
 	"github.com/slipway-dev/slipway/shared/model/lifecycle"
+	"github.com/slipway-dev/slipway/shared/model/state"
 )
 
 const handBackBudget = 30 * time.Second
@@ -78,11 +78,8 @@ func listWhatStays(in *step.Inputs) step.Work {
 			said += "; these stacks stay, and are yours from now on: " + progress.Names(names)
 		}
 		// Lifting the shields would restart pods.
-		if err == nil && in.State().Karpenter {
-			var shields string
-			if shields, err = roll.OfStacks(in).DescribeShields(ctx); shields != "" {
-				said, action.Warnings = said+"; "+shields, append(action.Warnings, shields)
-			}
+		if in.State().Shielded {
+			said, action.Warnings = said+"; "+state.ShieldsWarning, []string{state.ShieldsWarning}
 		}
 		return step.One(action, err)
 	}})

@@ -64,8 +64,8 @@ type Node struct {
 	HasVolumes bool
 	// Disrupted says that Karpenter has begun to remove the node.
 	Disrupted bool
-	// Protected says that someone other than Slipway has told Karpenter to leave the node alone, and Shielded that Slipway has.
-	Protected, Shielded bool
+	// Protected says that someone other than Slipway has told Karpenter to leave the node alone.
+	Protected bool
 	// Taints leave out those of the Mark.
 	Taints      []corev1.Taint
 	Allocatable placement.Resources

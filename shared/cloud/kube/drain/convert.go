@@ -58,7 +58,8 @@ func nodeFrom(node *corev1.Node) (Node, error) {
 	}
 	_, shielded := stored.Annotations[ShieldAnnotation]
 	annotated := node.Annotations[ShieldAnnotation] == "true"
-	n.Protected, n.Shielded = annotated && !shielded, annotated && shielded
+	// Someone may have lifted the shield by hand.
+	n.Protected, n.Mark.Shielded = annotated && !shielded, annotated && stored.Shielded
 	for _, condition := range node.Status.Conditions {
 		if condition.Type != corev1.NodeReady {
 			continue

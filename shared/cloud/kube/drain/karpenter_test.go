@@ -22,9 +22,32 @@ func TestAShieldKeepsKarpenterAwayAndLeavesThePoolsOwn(t *testing.T) {
 			}
 			// The command that lifts the shields must spare the pool's own annotation.
 			ours := step.mark.Shielded && before == ""
-			if got, _ := nodeFrom(node); got.Shielded != ours || (node.Labels[ShieldedLabel] != "") != ours {
-				t.Errorf("after %+v on %q, Shielded is %t and the labels are %v", step.mark, before, got.Shielded, node.Labels)
+			if (node.Labels[ShieldedLabel] != "") != ours {
+				t.Errorf("after %+v on %q, the labels are %v", step.mark, before, node.Labels)
 			}
+		}
+	}
+}
+
+func TestAShieldCanBeLiftedOrAdoptedByHand(t *testing.T) {
+	for name, test := range map[string]struct {
+		edit                func(*corev1.Node)
+		shielded, protected bool
+	}{
+		"untouched": {func(*corev1.Node) {}, true, false},
+		"lifted":    {func(node *corev1.Node) { delete(node.Annotations, ShieldAnnotation) }, false, false},
+		"adopted":   {func(node *corev1.Node) { delete(node.Labels, ShieldedLabel) }, true, true},
+	} {
+		node := &corev1.Node{}
+		err := writeMark(node, Mark{Stage: Staying, Shielded: true})
+		if test.edit(node); err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := nodeFrom(node); got.Mark.Shielded != test.shielded || got.Protected != test.protected {
+			t.Errorf("%s: Shielded is %t, and Protected %t", name, got.Mark.Shielded, got.Protected)
+		}
+		if err := writeMark(node, Mark{}); err != nil || len(node.Labels) > 0 || (len(node.Annotations) > 0) != test.protected {
+			t.Errorf("%s: without the mark it has %v and %v: %v", name, node.Labels, node.Annotations, err)
 		}
 	}
 }

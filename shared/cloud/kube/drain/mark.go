@@ -156,6 +156,10 @@ func readMark(node *corev1.Node) (storedMark, error) {
 		return stored, fault.Invalid("UnreadableMark", "node %s: the annotation %s is not in format %d; use the Slipway that wrote it, or remove it",
 			node.Name, MarkAnnotation, markFormat)
 	}
+	// Someone who takes the label off makes the shield their own.
+	if _, labelled := stored.Labels[ShieldedLabel]; labelled && node.Labels[ShieldedLabel] == "" {
+		delete(stored.Annotations, ShieldAnnotation)
+	}
 	return stored, nil
 }
 

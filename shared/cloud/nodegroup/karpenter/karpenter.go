@@ -74,6 +74,8 @@ type Kind struct {
 	// Pools are those of the record. With Unlisted, the groups are the other NodePools.
 	Pools    []Pool
 	Unlisted bool
+	// OnlyApplied leaves out the NodePools that Slipway has not applied, or is to leave alone.
+	OnlyApplied bool
 	// Takeover counts the pools that CLM made as Slipway's.
 	Takeover bool
 	// Foreseen judges the nodes by the objects as they are rendered, which are yet to be applied.
@@ -109,6 +111,9 @@ func (k *Kind) Groups(ctx context.Context) (groups []nodegroup.Group, err error)
 	maps.DeleteFunc(k.Memory.SameUserData, func(id string, _ bool) bool { return !alive[id] })
 	for i := range k.objects.NodePools {
 		object := &k.objects.NodePools[i]
+		if k.OnlyApplied && (!k.owns(object, k.objects.Classes) || object.kept()) {
+			continue
+		}
 		if listed := k.poolOf(object); (listed == nil) == k.Unlisted {
 			group, err := k.groupOf(ctx, object, listed, byPool[object.Name], claims)
 			if err != nil {
@@ -148,7 +153,8 @@ func (k *Kind) groupOf(ctx context.Context, object *Object, listed *Pool, instan
 	template := nodegroup.Template{ID: object.Name}
 	group := nodegroup.Group{Name: object.Name, Pool: object.Name, Autoscaler: k, Closed: object.closed(), Launches: nodegroup.Spec{Template: template}}
 	group.Selector, group.Hindered, group.Full = map[string]string{nodePoolKey: object.Name}, k.hindered(object), object.full(len(instances))
-	group.Tight = object.tight(len(instances))
+	own := named(k.objects.Classes, object.className())
+	group.Tight, group.FollowsVersion = object.tight(len(instances)), own != nil && !own.selectsByID()
 	group.Fixed, group.Spare = object.Spec.Replicas != nil, object.Annotations[spareAnnotation] != ""
 	// An apply has taken the spare back, and left the annotation.
 	group.SpareLost = group.Spare && group.Fixed && object.Annotations[spareAnnotation] != strconv.Itoa(*object.Spec.Replicas-1)
@@ -161,8 +167,7 @@ func (k *Kind) groupOf(ctx context.Context, object *Object, listed *Pool, instan
 	}
 	for _, found := range instances {
 		instance := nodegroup.Instance{ID: found.ID, Template: template, Launched: found.Launched, InService: true, Healthy: true, Unready: uninitialized(claims[found.ID])}
-		claim, own := claims[found.ID], named(k.objects.Classes, object.className())
-		switch {
+		switch claim := claims[found.ID]; {
 		case listed == nil:
 		case class == nil:
 			instance.Stale = cmp.Or(byHashes(claim, object, own), byImage(found, own))

@@ -9,8 +9,11 @@ import (
 // comparable reports whether instances get the class's user data as it stands and an image that it names by ID.
 // Otherwise every replacement would look outdated too.
 func (o *Object) comparable() bool {
-	terms := o.Spec.AMISelectorTerms
-	return len(terms) > 0 && !slices.Contains(terms, Term{}) && cmp.Or(o.Spec.AMIFamily, "Custom") == "Custom"
+	return o.selectsByID() && cmp.Or(o.Spec.AMIFamily, "Custom") == "Custom"
+}
+
+func (o *Object) selectsByID() bool {
+	return len(o.Spec.AMISelectorTerms) > 0 && !slices.Contains(o.Spec.AMISelectorTerms, Term{})
 }
 
 // differs says how an instance departs from its class, leaving user data aside. Extra tags are fine.
@@ -57,7 +60,7 @@ func byImage(instance Instance, class *Object) string {
 		return ""
 	}
 	images := class.Spec.AMISelectorTerms
-	if len(images) == 0 || slices.Contains(images, Term{}) {
+	if !class.selectsByID() {
 		if images = class.Status.AMIs; class.behind() {
 			return ""
 		}

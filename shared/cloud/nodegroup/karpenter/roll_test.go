@@ -439,7 +439,7 @@ func TestOtherDrainers(t *testing.T) {
 		same(t, []any{w.marked(), err}, []any{[]drain.Stage{drain.Draining}, nil})
 		w.machines[0].node.Disrupted = true
 		_, err = roller.Poll(t.Context())
-		same(t, []any{len(w.marked()), len(w.evicted), err}, []any{0, 0, nil})
+		same(t, []any{w.marked(), len(w.evicted), err}, []any{[]drain.Stage{drain.Staying}, 0, nil})
 	})
 	scenario(t, "every outdated node is shielded from Karpenter before the first is drained", 3, func(t *testing.T, w *world) {
 		w.class().UserData = "new"

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-dev/slipway/shared/cloud/controlplane"
 	"github.com/slipway-dev/slipway/shared/cloud/kube/drain"
 )
 
@@ -54,6 +55,35 @@ func TestKarpenterCannotCarryOnARollThatHasStopped(t *testing.T) {
 		report, err := w.runFor(2*time.Hour, task)
 		same(t, []any{report.Until.IsZero(), err, w.machines[0].node.Mark}, []any{false, nil, shield})
 	})
+	scenario(t, "for a node that Karpenter has taken, and may give up again", 2, func(t *testing.T, w *world) {
+		old := ids(w)
+		w.class().AMISelectorTerms, w.machines[0].node.Disrupted = []Term{{ID: badImage}}, true
+		w.fails(w.task(nil, "batch"), "NodesNotReady", "the trial node")
+		w.cleansUp()
+		same(t, w.shielded(), old)
+	})
+	for name, test := range map[string]struct {
+		late    time.Duration
+		upgrade bool
+	}{"for drift that Karpenter reports late": {20 * time.Second, false}, "until Karpenter has learnt of an upgrade": {6 * time.Minute, true}} {
+		scenario(t, name, 2, func(t *testing.T, w *world) {
+			old, task := ids(w), w.task(nil, "batch")
+			for _, m := range w.machines {
+				m.node.Mark, m.node.Kubelet = shield, "v1.36.1"
+			}
+			if test.upgrade {
+				w.class().AMISelectorTerms, task.Skew.EKS = []Term{{ID: oldImage}, {}}, controlplane.Parse("1.37")
+			}
+			time.AfterFunc(test.late, func() {
+				defer w.read()()
+				same(t, w.shielded(), old)
+				w.claim(w.machines[0], nil, true)
+				w.claim(w.machines[1], nil, true)
+			})
+			w.finishes(task)
+			same(t, []any{w.terminated, w.marked()}, []any{old, []drain.Stage{}})
+		})
+	}
 	scenario(t, "for drift that only Karpenter sees, if Slipway's change came before it", 2, func(t *testing.T, w *world) {
 		old := ids(w)
 		w.claim(w.machines[0], nil, true)

@@ -259,7 +259,7 @@ func (w *world) SetMark(_ context.Context, node drain.Node, mark drain.Mark) err
 	defer w.write()()
 	m := w.machine(node.InstanceID)
 	live := m.node
-	if class := named(w.objects.Classes, m.Tags[nodePoolKey]); live.Mark.Shielded && !mark.Shielded && !live.Disrupted && (differs(m.Instance, class) != "" || m.userData != class.Spec.UserData) {
+	if class := named(w.objects.Classes, m.Tags[nodePoolKey]); live.Mark.Shielded && !mark.Shielded && (differs(m.Instance, class) != "" || m.userData != class.Spec.UserData) {
 		w.t.Errorf("%s is outdated, and was left to Karpenter", m.ID)
 	}
 	live.Mark, live.Cordoned = mark, mark.Stage == drain.Draining

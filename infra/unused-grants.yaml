@@ -62,6 +62,10 @@
   roles: [rollout, sweep]
   resource: slipway-rollout
   reason: A rollout moves to a new execution before its history is full, and the sweep restarts one that has died.
+- actions: [s3:GetObject]
+  roles: [sweep]
+  resource: /rosters/
+  reason: The sweep of more than 100 clusters reads which of them a rollout is updating, so that it need not list them all.
 - actions: [sns:Publish, events:PutEvents]
   roles: [begin, registry-api, sweep]
   reason: They announce a run that has died or stalled, and a record that is rejected.

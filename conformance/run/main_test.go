@@ -28,6 +28,17 @@ func TestTheSummaryCountsAFactOnlyIfAllItsTestsPassed(t *testing.T) {
 	}
 }
 
+func TestATestTakesAsLongAsItsSlowestParallelPart(t *testing.T) {
+	var progress strings.Builder
+	new(report).read(strings.NewReader(`{"Action":"pass","Test":"TestScenarioA/slow","Elapsed":40}
+{"Action":"pass","Test":"TestScenarioA/quick","Elapsed":30}
+{"Action":"pass","Test":"TestScenarioA","Elapsed":0}
+`), &progress)
+	if !strings.Contains(progress.String(), "TestScenarioA (40s)") {
+		t.Errorf("got %q", progress.String())
+	}
+}
+
 func TestOnlyTheAccountsNumberIsConsent(t *testing.T) {
 	for answer, consents := range map[string]bool{"123456789012\r\n": true, "": false, "yes\n": false, "123456789013\n": false} {
 		if err := confirm(t.Context(), "123456789012", strings.NewReader(answer), io.Discard); (err == nil) != consents {

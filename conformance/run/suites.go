@@ -59,7 +59,7 @@ func (r *report) run(ctx context.Context, s suite, env []string, progress io.Wri
 
 // read returns the output that belongs to no finished test, such as that of the compiler.
 func (r *report) read(events io.Reader, progress io.Writer) string {
-	outputs := map[string]string{}
+	outputs, seconds := map[string]string{}, map[string]float64{}
 	for decoder := json.NewDecoder(bufio.NewReader(events)); ; {
 		var e event
 		if decoder.Decode(&e) != nil {
@@ -67,11 +67,12 @@ func (r *report) read(events io.Reader, progress io.Writer) string {
 		}
 		test, _, isPart := strings.Cut(e.Test, "/")
 		key := e.Package + " " + test
+		seconds[key] = max(seconds[key], e.Elapsed) // A test's own time leaves out its parallel parts.
 		switch {
 		case e.Output != "":
 			outputs[key] += e.Output
 		case test != "" && !isPart && (e.Action == "pass" || e.Action == "fail" || e.Action == "skip"):
-			r.add(result{path.Base(e.Package), test, e.Action, outputs[key], time.Duration(e.Elapsed * float64(time.Second))}, progress)
+			r.add(result{path.Base(e.Package), test, e.Action, outputs[key], time.Duration(seconds[key] * float64(time.Second))}, progress)
 			delete(outputs, key)
 		}
 	}

@@ -3,17 +3,21 @@ package e2e
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/slipway-dev/slipway/sandbox/cloud"
 	"github.com/slipway-dev/slipway/shared/cloud/memory"
 	"github.com/slipway-dev/slipway/shared/config/secret"
+	"github.com/slipway-dev/slipway/shared/model/workflow"
 )
 
 const databaseClient = `apiVersion: apps/v1
@@ -142,4 +146,28 @@ func TestGuardsHoldFromAnyStateFolderAndAcrossModes(t *testing.T) {
 		t.Errorf("the account holds a config item:\n%s", all)
 	}
 	s.expectNoSecret(s.generatedSecrets(), map[string]string{"the account": before + s.remembered()})
+}
+
+func TestARunIsNotFinishedUntilTheAccountHasItsGuards(t *testing.T) {
+	t.Parallel()
+	var first atomic.Pointer[invocation]
+	s := newSite(t, "settled").small()
+	s.sabotage(func(*saboteur) plot {
+		return func(a *attempt) (*http.Response, error) {
+			if a.function == workflow.Finish && a.Write && strings.Contains(a.Resource, memory.Folder) {
+				if first.CompareAndSwap(nil, a.invocation); first.Load() == a.invocation {
+					return a.refuse(cloud.ServerError, http.StatusInternalServerError)
+				}
+			}
+			return a.send()
+		}
+	})
+	s.record.ConfigItems[windowItem] = "Mon-Sun 02:00-04:00 UTC"
+	s.push()
+	s.write()
+	s.succeeds()
+	if first.Load() == nil {
+		t.Error("no write was refused")
+	}
+	s.contains(s.remembered(), `"window":`, `"keeps_budgets":true`)
 }

@@ -35,9 +35,8 @@ func FinishHandler(env *deployment.Env) invoke.Handler {
 		if !finished && in.Outcome != workflow.Yield {
 			out.Outcome = workflow.Stop
 		}
-		// After a decommission, no later run would remove the account lock's object.
-		if lock.Vacate(ctx, env, in.Cluster, in.Run, finished) && finished && in.Step == workflow.DeleteLeftovers {
-			return out, fault.Transient("Unavailable", "the account lock could not be removed")
+		if lock.Vacate(ctx, env, in.Cluster, in.Run, finished) {
+			return out, fault.Transient("Unavailable", "the guards or the account lock in the cluster's account could not be updated")
 		}
 		// Vacate has just read the state.
 		err := lock.Release(store.AsSeen(ctx), env, in.Cluster, in.Run, func(held state.Lock) lock.End {

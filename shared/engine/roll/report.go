@@ -153,8 +153,11 @@ func (p *pool) remaining() (nodes int) {
 	return nodes + p.provided.count(func(m *member) bool { return m.going() && m.node != nil && !m.vacated })
 }
 
-// replaced counts what earlier runs did of this roll.
+// replaced counts what earlier runs did of this roll. An autoscaler's younger nodes tell nothing of that: it launches them as it likes.
 func (p *pool) replaced() (nodes int) {
+	if p.autoscaled() {
+		return 0
+	}
 	for _, g := range p.groups {
 		if old := g.members.where((*member).old); p.task.Goal == Replace && len(old) > 0 {
 			newest := slices.MaxFunc(old, func(a, b *member) int { return a.Launched.Compare(b.Launched) }).Launched

@@ -507,3 +507,15 @@ func TestRemoving(t *testing.T) {
 		})
 	}
 }
+
+func TestNodesThatKarpenterHasAddedAreNotCountedAsReplaced(t *testing.T) {
+	scenario(t, "two old nodes and two new ones", 2, func(t *testing.T, w *world) {
+		w.class().AMISelectorTerms[0].ID = newImage
+		w.addPod("late-0")
+		w.addPod("late-1")
+		w.settle()
+		time.Sleep(time.Hour)
+		w.settle()
+		same(t, w.finishes(w.task(nil, "batch")).String(), "2 nodes replaced")
+	})
+}

@@ -158,9 +158,9 @@ func (r *round) provision(ctx context.Context) error {
 	maps.DeleteFunc(r.served, func(_ types.UID, at time.Time) bool { return time.Since(at) > schedulingTime })
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(r.pools))) {
 		pool := r.pools[name].spec
-		waiting := sharingANode(slices.DeleteFunc(slices.Clone(unplaced), func(pod corev1.Pod) bool {
-			return pool.Replicas != nil || !r.served[pod.UID].IsZero() || !pool.admits(name, &pod)
-		}))
+		waiting := sharingANode(r.unserved(slices.DeleteFunc(slices.Clone(unplaced), func(pod corev1.Pod) bool {
+			return pool.Replicas != nil || !pool.admits(name, &pod)
+		})))
 		class := r.classes[pool.Template.Spec.NodeClassRef.Name]
 		short := pool.Replicas != nil && r.size(name) < *pool.Replicas
 		if class == nil || !short && (len(waiting) == 0 || r.expects(name, class.spec)) || !pool.mayHave(r.size(name)+1) {
@@ -174,6 +174,21 @@ func (r *round) provision(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// unserved leaves out the pods that a node was launched for. Like Karpenter, it counts on that node for later ones that fit beside them.
+func (r *round) unserved(pods []corev1.Pod) []corev1.Pod {
+	isServed := func(pod corev1.Pod) bool { return !r.served[pod.UID].IsZero() }
+	served := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !isServed(pod) })
+	if pods = slices.DeleteFunc(pods, isServed); len(served) == 0 {
+		return pods
+	}
+	for _, pod := range sharingANode(slices.Concat(served, pods)) {
+		if !isServed(pod) {
+			r.served[pod.UID] = r.served[served[0].UID]
+		}
+	}
+	return slices.DeleteFunc(pods, isServed)
 }
 
 func (r *round) launch(ctx context.Context, pool *object[poolSpec], class *object[classSpec]) (id string, _ error) {

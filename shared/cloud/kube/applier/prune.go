@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,9 @@ func (p *pass) prune(ctx context.Context) (heldBack bool) {
 		return false
 	}
 	clean, rules, leftovers := p.report.clean(), p.sweepRules(), p.findLeftovers(ctx)
+	if clean && p.options.Prune == PruneOn && p.failUnread(leftovers) {
+		return true
+	}
 	plan := rules.decide(leftovers)
 	needed := ""
 	if clean && p.options.Prune == PruneOn {
@@ -64,6 +68,17 @@ func (p *pass) prune(ctx context.Context) (heldBack bool) {
 	}
 	p.remove(ctx, rules, removals)
 	return plan.wholesale && (p.options.Prune != PruneOn || heldBack)
+}
+
+// failUnread holds back the whole sweep, whose size and order may depend on a leftover that the next try can read.
+func (p *pass) failUnread(leftovers []leftover) (failed bool) {
+	for _, l := range leftovers {
+		if l.worthRereading {
+			detail := "it left the set, and could not be read: " + strings.TrimSpace(l.unseen)
+			p.report.Changes, failed = append(p.report.Changes, Change{ID: l.ID, File: l.File, Outcome: Failed, Detail: detail, Retryable: true}), true
+		}
+	}
+	return failed
 }
 
 func (p *pass) sweepRules() sweepRules {
@@ -112,6 +127,8 @@ func (p *pass) findLeftovers(ctx context.Context) []leftover {
 		switch served := refs[i] == l.ref; {
 		case seen.err != nil:
 			l.unseen = p.sanitize(seen.err.Error())
+			// A conversion webhook may have gone for good, and must not fail every later sync.
+			l.worthRereading = mayPass(seen.err) && !strings.Contains(l.unseen, "conversion webhook") && outside(p.options.Namespaces, l.ID) == ""
 		case served:
 			l.live = seen.value
 		case seen.value != nil || p.catalog.broken[l.Group]:

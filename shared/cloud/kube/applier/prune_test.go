@@ -2,6 +2,7 @@ package applier_test
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 	"sync"
@@ -121,6 +122,19 @@ func TestPrune(t *testing.T) {
 		}
 		f.expectSummary(f.sync(numbered(0, 1)), "1 unchanged, 2 skipped, 1 pruned")
 		f.expectPresent(configMaps, map[string]bool{"c1": true, "c2": true, "c3": false})
+	})
+	t.Run("a leftover that cannot be read for the moment fails the sync, and the next prunes it", func(t *testing.T) {
+		f := newFixture(t)
+		f.sync(numbered(0, 2))
+		f.intercept = func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/configmaps/c1") {
+				return nil, errors.New("the connection broke")
+			}
+			return next.RoundTrip(request)
+		}
+		f.equal(f.expect(f.try(numbered(0, 1)), "c1", applier.Failed, "the connection broke").Retryable, true)
+		f.intercept = nil
+		f.expectSummary(f.sync(numbered(0, 1)), "1 unchanged, 1 pruned")
 	})
 	t.Run("an operator outlives the resources that it must finalize", func(t *testing.T) {
 		f := newFixture(t)

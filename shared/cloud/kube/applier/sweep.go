@@ -21,6 +21,8 @@ type leftover struct {
 	// live is nil if the object is gone, unless unseen says why it could not be read.
 	live   *liveObject
 	unseen string
+	// worthRereading says that the cause may pass.
+	worthRereading bool
 }
 
 // sweepRules is all, besides the leftovers, that bears on pruning.
